@@ -1,0 +1,1 @@
+"""Turns plain NumPy for one rollout into one vectorised loop over time."""

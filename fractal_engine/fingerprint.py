@@ -1,0 +1,242 @@
+"""A digest of what a value is and what code it runs, which is the same in every process.
+
+Stored chunks and traced graphs are found by it, so anything that could change a result must change
+it. The user's code counts by its bytecode and the globals that it reads, which leaves comments and
+file names out. An installed package counts by `package_stamp`.
+"""
+
+import dis
+import functools
+import hashlib
+import importlib.util
+import itertools
+import sys
+import types
+import uuid
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from .errors import LIBRARIES
+
+_PLAIN = {type(None), bool, int, float, complex, str, bytes, range, slice, type(...)}
+_THIS_PROCESS = uuid.uuid4().hex
+_SMALL_PACKAGE = 200  # source files
+
+
+def fingerprint(value: Any) -> str:
+    """32 hexadecimal digits."""
+    walk = _Walk()
+    walk.visit(value)
+    return hashlib.sha256("\0".join(walk.words).encode(errors="replace")).hexdigest()[:32]
+
+
+@functools.cache
+def package_stamp(name: str) -> str:
+    """The digest of an imported package's source, or its version if the package is a large one."""
+    module = sys.modules.get(name)
+    file = getattr(module, "__file__", None)
+    if name in sys.stdlib_module_names or file is None:
+        return "{}.{}".format(*sys.version_info)
+    found = Path(file).parent.rglob("*.py") if hasattr(module, "__path__") else iter([Path(file)])
+    sources = list(itertools.islice(found, _SMALL_PACKAGE + 1))
+    if len(sources) > _SMALL_PACKAGE and hasattr(module, "__version__"):
+        return str(getattr(module, "__version__", None))
+    text = b"".join(source.read_bytes() for source in sorted([*sources, *found]))
+    return hashlib.sha256(text).hexdigest()[:16]
+
+
+def is_installed(module_name: str | None) -> bool:
+    """Whether a module is a library's, and so not edited between two runs as the user's code is."""
+    package = (module_name or "").partition(".")[0]
+    if package == "__main__":
+        return False
+    file = getattr(sys.modules.get(package), "__file__", None)
+    return file.startswith(LIBRARIES) if file else package in sys.stdlib_module_names
+
+
+@attrs.frozen
+class _Code:
+    digest: str
+    globals: tuple[str, ...]
+    names: tuple[str, ...]
+    imports: tuple[str, ...]
+
+
+@functools.lru_cache(maxsize=4096)
+def _read(code: types.CodeType) -> _Code:
+    inner = [_read(const) for const in code.co_consts if isinstance(const, types.CodeType)]
+    constants = [const for const in code.co_consts if not isinstance(const, types.CodeType)]
+    steps = list(dis.get_instructions(code))
+    loaded = [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
+    imported = [step.argval for step in steps if step.opname == "IMPORT_NAME"]
+    signature = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return _Code(
+        fingerprint(
+            (code.co_code, code.co_names, signature, constants, [part.digest for part in inner])
+        ),
+        tuple(dict.fromkeys(itertools.chain(loaded, *(part.globals for part in inner)))),
+        tuple(dict.fromkeys(itertools.chain(code.co_names, *(part.names for part in inner)))),
+        tuple(dict.fromkeys(itertools.chain(imported, *(part.imports for part in inner)))),
+    )
+
+
+class _Walk:
+    """Spells a value out as a list of words."""
+
+    def __init__(self) -> None:
+        self.words: list[str] = []
+        self.definitions: dict[Any, int] = {}
+        self.entered: dict[int, int] = {}
+
+    def visit(self, value: Any) -> None:
+        kind = type(value)
+        if kind in _PLAIN:
+            self.words.append(repr(value))
+        elif kind is tuple:
+            self.sequence("tuple", value)
+        elif kind is types.FunctionType or isinstance(value, type | types.ModuleType):
+            self.definition(value)
+        elif id(value) in self.entered:
+            self.words.append(f"cycle {self.entered[id(value)]}")
+        else:
+            self.entered[id(value)] = len(self.entered)
+            self.instance(value)
+            del self.entered[id(value)]
+
+    def sequence(self, label: str, items: Any) -> None:
+        self.words.append(f"{label} {len(items)}")
+        for item in items:
+            self.visit(item)
+
+    def instance(self, value: Any) -> None:
+        kind = type(value)
+        if kind is list:
+            self.sequence("list", value)
+        elif kind in (dict, types.MappingProxyType):
+            self.sequence("dict", list(value.items()))
+        elif kind in (set, frozenset):
+            self.sequence("set", sorted(map(fingerprint, value)))
+        elif (kind is np.ndarray or isinstance(value, np.generic)) and not value.dtype.hasobject:
+            data = hashlib.sha256(value.tobytes()).hexdigest()
+            self.words.append(f"array {value.dtype.str} {value.shape} {data}")
+        elif kind is types.MethodType:
+            self.sequence("method", (value.__func__, value.__self__))
+        elif kind is property:
+            self.visit(value.fget)
+        elif kind is functools.cached_property:
+            self.visit(value.func)
+        elif attrs.has(kind):
+            fields = [getattr(value, field.name, None) for field in attrs.fields(kind)]
+            self.sequence("attrs", (kind, *fields, _extra_attributes(value)))
+        elif callable(value) and hasattr(value, "__wrapped__") or kind is classmethod:  # noqa: RUF021
+            self.sequence("wrapper", (kind, value.__wrapped__))
+        elif hasattr(kind, "__array__") and hasattr(kind, "detach"):
+            # A tensor pickles with the address of its storage.
+            self.sequence("tensor", (kind, np.asarray(value.detach().cpu())))
+        else:
+            self.reduced(value)
+
+    def reduced(self, value: Any) -> None:
+        """Whatever pickle would need to rebuild the value."""
+        self.visit(type(value))
+        try:
+            recipe = value.__name__ if isinstance(value, np.ufunc) else value.__reduce_ex__(4)
+        except Exception:
+            # What cannot be read is never taken for the same thing in another process.
+            self.visit(getattr(value, "__dict__", None) or (_THIS_PROCESS, id(value)))
+            return
+        if isinstance(recipe, str):
+            self.visit((getattr(value, "__module__", None), recipe))
+        else:
+            self.sequence("object", (*recipe[:3], *(list(items or ()) for items in recipe[3:5])))
+
+    def definition(self, value: Any) -> None:
+        if value in self.definitions:
+            self.words.append(f"again {self.definitions[value]}")
+            return
+        self.definitions[value] = len(self.definitions)
+        is_module = isinstance(value, types.ModuleType)
+        module = value.__name__ if is_module else value.__module__
+        if isinstance(value, types.FunctionType):
+            self.function(value)
+        elif is_installed(module):
+            self.installed(module, "" if is_module else value.__qualname__)
+        elif is_module:
+            self.visit({name: item for name, item in vars(value).items() if name[:2] != "__"})
+        else:
+            self.user_class(value)
+
+    def installed(self, module: str, name: str) -> None:
+        self.words.append(f"{module}:{name} {package_stamp(module.partition('.')[0])}")
+
+    def function(self, function: types.FunctionType) -> None:
+        code = _read(function.__code__)
+        self.words.append(code.digest)
+        # `functools.wraps` overwrites `__module__`, so ask the globals where the code lives.
+        module = function.__globals__.get("__name__", "")
+        if function.__code__.co_filename.startswith(LIBRARIES) and is_installed(module):
+            self.installed(module, function.__qualname__)
+        else:
+            for name in code.globals:
+                if name in function.__globals__:
+                    self.reference(function.__globals__[name], code.names)
+            for name in code.imports:
+                self.late_import(name)
+            if function.__defaults__ or function.__kwdefaults__ or function.__dict__:
+                self.visit((function.__defaults__, function.__kwdefaults__, function.__dict__))
+        for cell in function.__closure__ or ():
+            if cell != types.CellType():
+                self.reference(cell.cell_contents, code.names)
+
+    def reference(self, value: Any, names: tuple[str, ...]) -> None:
+        """A value that code refers to. Of a user's module, only what that code could name."""
+        if not isinstance(value, types.ModuleType) or is_installed(value.__name__):
+            self.visit(value)
+            return
+        for name in names:
+            if name in vars(value):
+                self.reference(vars(value)[name], tuple(other for other in names if other != name))
+
+    def late_import(self, name: str) -> None:
+        """A module imported inside a function may not be loaded yet, so its files stand for it."""
+        try:
+            spec = importlib.util.find_spec(name.partition(".")[0])
+        except (ImportError, ValueError):
+            return
+        if spec and spec.has_location and spec.origin and not spec.origin.startswith(LIBRARIES):
+            file = Path(spec.origin)
+            files = sorted(file.parent.rglob("*.py")) if spec.submodule_search_locations else [file]
+            self.visit([file.read_bytes() for file in files])
+
+    def user_class(self, kind: type) -> None:
+        self.sequence(kind.__name__, kind.__bases__)
+        if attrs.has(kind):
+            self.visit([field.default for field in attrs.fields(kind)])
+        for name, member in vars(kind).items():
+            if _is_written_by_user(name, member):
+                self.words.append(name)
+                self.visit(member)
+        # A slotted attrs class keeps its cached properties in the globals of a made-up method.
+        finder = getattr(vars(kind).get("__getattr__"), "__globals__", {})
+        if "cached_properties" in finder:
+            self.visit(finder["cached_properties"])
+
+
+def _is_written_by_user(name: str, member: Any) -> bool:
+    if name[:2] == "__":
+        is_function = type(member) is types.FunctionType
+        return is_function and not member.__code__.co_filename.startswith(LIBRARIES)
+    return name != "_abc_impl" and type(member) is not types.MemberDescriptorType
+
+
+def _extra_attributes(value: Any) -> dict[str, Any]:
+    """What was set on an attrs instance beside its fields and cached properties."""
+    kind = type(value)
+    return {
+        name: item
+        for name, item in getattr(value, "__dict__", {}).items()
+        if not isinstance(getattr(kind, name, None), functools.cached_property)
+    }

@@ -1,0 +1,1 @@
+"""A problem as a compiled closed loop, and the jobs that most estimators need."""
