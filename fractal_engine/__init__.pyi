@@ -1,8 +1,14 @@
+from .analysis import Analysis as Analysis
+from .api import estimate as estimate
+from .api import objective as objective
+from .api import open as open
+from .api import run as run
 from .arrays import Array as Array
 from .arrays import frozen_array as frozen_array
 from .errors import InputError as InputError
 from .errors import Notice as Notice
 from .errors import PluginError as PluginError
+from .errors import RunError as RunError
 from .estimator import Estimate as Estimate
 from .estimator import Estimator as Estimator
 from .estimator import Job as Job
@@ -16,6 +22,8 @@ from .interfaces import System as System
 from .problem import Problem as Problem
 from .problem import discount as discount
 from .problem import whole_number as whole_number
+from .registry import discover as discover
+from .registry import hookimpl as hookimpl
 from .result import Result as Result
 from .rollouts.closed_loop import ClosedLoop as ClosedLoop
 from .rollouts.points import Cloud as Cloud
@@ -25,3 +33,6 @@ from .rollouts.points import Points as Points
 from .rollouts.returns import Returns as Returns
 from .scenario import Scenario as Scenario
 from .scenario import Study as Study
+from .scenario_file import ScenarioFile as ScenarioFile
+from .store.catalogue import Run as Run
+from .store.reader import Store as Store

@@ -24,6 +24,10 @@ class PluginError(RuntimeError):
     """A plugin's own code raised. The message names its file and line."""
 
 
+class RunError(RuntimeError):
+    """The disk or the cluster failed. What was stored is whole, and the run can be resumed."""
+
+
 class Notice(UserWarning):
     """The result is right, but the user should know how it was reached."""
 

@@ -1,0 +1,40 @@
+"""Whose a Python package is, and which version of it is installed."""
+
+import functools
+import importlib.metadata
+import sys
+
+from .fingerprint import is_installed
+from .registry import GROUP
+
+UNKNOWN = "(no version)"
+
+
+@functools.cache
+def _plugin_versions() -> dict[str, str]:
+    """By import name. An editable install says which packages it holds only in its entry points."""
+    return {
+        entry.module.partition(".")[0]: entry.dist.version if entry.dist else UNKNOWN
+        for entry in importlib.metadata.entry_points(group=GROUP)
+    }
+
+
+def is_users_own(package: str) -> bool:
+    """Whether an imported package is neither a library nor a plugin, such as a script's sibling."""
+    return not is_installed(package) and package not in _plugin_versions()
+
+
+@functools.cache
+def package_version(package: str) -> str:
+    """The version of a package, by the name under which it is imported."""
+    try:
+        return _plugin_versions().get(package) or importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return str(getattr(sys.modules.get(package), "__version__", UNKNOWN))
+
+
+def versions_in_use() -> dict[str, str]:
+    """The versions of Python, the engine, and the plugins and numerical libraries now imported."""
+    libraries = ("scipy", "h5py", "gymnasium", "mujoco", "torch", "ray", *_plugin_versions())
+    used = ["fractal_engine", "numpy", "llvmlite", *filter(sys.modules.__contains__, libraries)]
+    return {"python": sys.version.split()[0]} | {name: package_version(name) for name in used}

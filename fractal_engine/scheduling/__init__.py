@@ -1,0 +1,1 @@
+"""Turns estimators' jobs into chunks, and runs those on threads, processes or a Ray cluster."""

@@ -1,0 +1,53 @@
+"""The user's choice of where to run."""
+
+import contextlib
+import sys
+from contextlib import AbstractContextManager
+from typing import Any
+
+import attrs
+
+from ..problem import whole_number
+from .executor import Executor
+from .local import Local
+
+MAX_WORKERS = 100_000
+
+
+def _workers(count: Any) -> int | None:
+    return None if count is None else whole_number(count, "workers", most=MAX_WORKERS)
+
+
+def _chunk_rows(count: Any) -> int | None:
+    return None if count is None else whole_number(count, "chunk_rows")
+
+
+@attrs.frozen
+class Resources:
+    """Nothing here changes a result.
+
+    Attributes:
+        workers: How many cores to use. By default, all.
+        ray: "local" for a private Ray, "auto" or an address for a cluster. By default, the Ray
+            that this process has already started, or else this machine alone.
+        chunk_rows: The rows in each chunk. By default, chunks are sized by their measured cost.
+    """
+
+    workers: int | None = attrs.field(default=None, converter=_workers)
+    ray: str | None = None
+    chunk_rows: int | None = attrs.field(default=None, converter=_chunk_rows)
+
+    @property
+    def on_ray(self) -> bool:
+        """Whether chunks go to Ray."""
+        return self.ray is not None or (
+            "ray" in sys.modules and sys.modules["ray"].is_initialized()
+        )
+
+    def executor(self) -> AbstractContextManager[Executor]:
+        """Starts or joins what is needed, and leaves it as it was found."""
+        if not self.on_ray:
+            return contextlib.nullcontext(Local(self.workers))
+        from .cluster import connected
+
+        return connected(self.ray, self.workers)
