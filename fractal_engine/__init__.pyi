@@ -5,6 +5,15 @@ from .api import open as open
 from .api import run as run
 from .arrays import Array as Array
 from .arrays import frozen_array as frozen_array
+from .compiler.scan import Update as Update
+from .compiler.scan import gradient as gradient
+from .compiler.scan import held as held
+from .compiler.scan import tangent as tangent
+from .compiler.scan import vector_width as vector_width
+from .continuous import ContinuousSystem as ContinuousSystem
+from .continuous import Integrator as Integrator
+from .continuous import euler as euler
+from .continuous import rk4 as rk4
 from .errors import InputError as InputError
 from .errors import Notice as Notice
 from .errors import PluginError as PluginError
@@ -14,6 +23,7 @@ from .estimator import Estimator as Estimator
 from .estimator import Job as Job
 from .estimator import Rounds as Rounds
 from .estimator import Rows as Rows
+from .estimator import draw_seed as draw_seed
 from .estimator import together as together
 from .interfaces import Cost as Cost
 from .interfaces import Noise as Noise
@@ -26,6 +36,9 @@ from .registry import discover as discover
 from .registry import hookimpl as hookimpl
 from .result import Result as Result
 from .rollouts.closed_loop import ClosedLoop as ClosedLoop
+from .rollouts.closed_loop import Move as Move
+from .rollouts.noise import noise_streams as noise_streams
+from .rollouts.noise import normals as normals
 from .rollouts.points import Cloud as Cloud
 from .rollouts.points import Grid as Grid
 from .rollouts.points import Listed as Listed

@@ -68,6 +68,11 @@ class Estimator(ABC):
         """Raises `InputError` if the estimator does not fit `problem`, before any work starts."""
 
 
+def draw_seed(rng: np.random.Generator) -> int:
+    """A seed for a job, from an estimator's generator."""
+    return int(rng.integers(2**62))
+
+
 def together(parts: Iterable[Rounds[T]]) -> Rounds[list[T]]:
     """Advances several generators side by side, so that their jobs share the cores.
 
