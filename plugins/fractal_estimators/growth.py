@@ -56,7 +56,7 @@ def _by_twins(loop: fe.ClosedLoop, v: Any, move: fe.Move) -> tuple[list[Any], An
         twin = loop.advance(v.theta, loop.displace(v.state, separation * direction), v.noise)
         images.append(loop.difference(twin.next_state, move.next_state) / separation)
     # No smooth step parts twins this far: they lie on two sides of a wrap, a limit or a contact.
-    jumped = np.any(np.array([_length(image) for image in images]) > relative**-0.5)
+    jumped = np.any(np.stack([_length(image) for image in images]) > relative**-0.5)
     return images, 8 * relative, jumped
 
 
