@@ -57,7 +57,8 @@ class Driver:
     ) -> None:
         self._executor, self._chunk_rows = executor, chunk_rows
         self._journal, self._progress = journal, progress or Progress(0, shown=False)
-        self._open: set[Errand] = set()
+        self._open = 0
+        self._open_bytes = 0
         self._ended: deque[Errand] = deque()
         self._owners: dict[Work, tuple[Errand, str]] = {}
         self._waiting: deque[Work] = deque()
@@ -80,7 +81,7 @@ class Driver:
                     errand = self._ended.popleft()
                     self._progress.ended(failed=errand.error is not None)
                     on_end(errand)
-                self._progress.show(len(self._open), self._seconds_left)
+                self._progress.show(self._open, self._seconds_left)
         finally:
             self._executor.abandon(list(self._out))
 
@@ -101,13 +102,13 @@ class Driver:
     def _admit(self, unopened: Iterator[Errand], enough: float) -> float:
         """Opens errands until `enough` seconds of work wait, and returns the seconds that do."""
         backlog, unmeasured = _backlog(self._waiting, enough)
-        room = max(MIN_OPEN_ERRANDS, 2 * self._executor.window) - len(self._open)
+        room = max(MIN_OPEN_ERRANDS, 2 * self._executor.window) - self._open
         while room > 0 and backlog < enough and not unmeasured and not self._ended:
-            if sum(errand.size for errand in self._open) > MAX_OPEN_BYTES:
+            if self._open_bytes > MAX_OPEN_BYTES:
                 break
             if (errand := next(unopened, None)) is None:
                 break
-            self._open.add(errand)
+            self._open += 1
             self._advance(errand, begin=True)
             seconds, unmeasured = _backlog(errand.works, enough)
             backlog, room = backlog + seconds, room - 1
@@ -209,6 +210,7 @@ class Driver:
         jobs = jobs_in(ask)
         errand.wants_list = isinstance(ask, list)
         errand.size = sum(job.rows * job.bytes_per_row for job in jobs)
+        self._open_bytes += errand.size
         loops = {problem: ClosedLoop.of(problem) for problem in {job.problem: 0 for job in jobs}}
         for loop in loops.values():
             loop.announce()
@@ -229,13 +231,14 @@ class Driver:
             self._owners.pop(work, None)
             work.answer = {}
             work.uncut = 0
-        errand.works = []
+        self._open_bytes -= errand.size
+        errand.works, errand.size = [], 0
         return answers
 
     def _end(self, errand: Errand, error: Exception | None) -> None:
         errand.error = error
         self._release(errand)
-        self._open.remove(errand)
+        self._open -= 1
         self._ended.append(errand)
 
     def _seconds_left(self) -> float:

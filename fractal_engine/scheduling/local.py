@@ -14,14 +14,14 @@ from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import Notice, PluginError
+from ..errors import Notice
 from ..estimator import Job, Rows
 from .executor import Executor, Task, WorkerLost, finished
 from .work import Chunk, Outcome, Work
 
 if TYPE_CHECKING:
     from ..rollouts.closed_loop import ClosedLoop
-    from .shipping import Shipper
+    from .shipping import Shipment, Shipper
 
 THREAD_SECONDS = 0.0005
 PROCESS_SECONDS = 0.02
@@ -108,10 +108,11 @@ class Local(Executor):
         if threaded:
             return _threads(self._workers, os.getpid()).submit(_run, chunks)
         if self._workers > 1 and Local._forgone_seconds + backlog > STARTUP_SECONDS:
-            try:
-                return self._submit_to_process(chunks)
-            except PluginError as error:
-                warnings.warn(f"{error}, so it runs on one core", Notice, stacklevel=2)
+            shipment = self._shipper.pack(chunks)
+            obstacles = [parcel for parcel, _, _ in shipment if isinstance(parcel, str)]
+            if not obstacles:
+                return self._submit_to_process(shipment)
+            warnings.warn(f"{obstacles[0]}, so it runs on one core", Notice, stacklevel=1)
         outcomes = _run(chunks)
         if backlog > sum(chunk.seconds or math.inf for chunk in chunks) or not measured:
             Local._forgone_seconds += sum(outcome.seconds for outcome in outcomes)
@@ -123,12 +124,11 @@ class Local(Executor):
 
         return Shipper(_stash, compare_versions=False)
 
-    def _submit_to_process(self, chunks: list[Chunk]) -> Task:
+    def _submit_to_process(self, shipment: "Shipment") -> Task:
         import loky
 
         from .shipping import run_shipped
 
-        shipment = self._shipper.pack(chunks)
         Local._forgone_seconds = math.inf
         self._processes = loky.get_reusable_executor(
             self._workers,

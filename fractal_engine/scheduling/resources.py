@@ -14,6 +14,11 @@ from .local import Local
 MAX_WORKERS = 100_000
 
 
+def ray_is_running() -> bool:
+    """Whether this process has started or joined a cluster."""
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
 def _workers(count: Any) -> int | None:
     return None if count is None else whole_number(count, "workers", most=MAX_WORKERS)
 
@@ -40,9 +45,7 @@ class Resources:
     @property
     def on_ray(self) -> bool:
         """Whether chunks go to Ray."""
-        return self.ray is not None or (
-            "ray" in sys.modules and sys.modules["ray"].is_initialized()
-        )
+        return self.ray is not None or ray_is_running()
 
     def executor(self) -> AbstractContextManager[Executor]:
         """Starts or joins what is needed, and leaves it as it was found."""

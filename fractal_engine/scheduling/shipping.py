@@ -30,10 +30,6 @@ Stash: TypeAlias = Callable[[bytes, object], Callable[[], Any]]
 """Keeps bytes where workers can reach them while an owner lives, and gives their fetcher."""
 
 
-class WorkerMismatch(PluginError):
-    """A worker lacks a package that a job needs, or has another version of it."""
-
-
 @attrs.frozen
 class Parcel:
     """A pickled job, with the version and the stamp of each package that it names."""
@@ -43,7 +39,8 @@ class Parcel:
     packages: dict[str, tuple[str, str]]
 
 
-Shipment: TypeAlias = list[tuple[Parcel, int, int]]
+Shipment: TypeAlias = list[tuple[Parcel | str, int, int]]
+"""Each chunk's job, or why that cannot be pickled, with its first row and its stop."""
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -89,33 +86,34 @@ class Shipper:
     def __init__(self, stash: Stash, *, compare_versions: bool) -> None:
         self._stash = stash
         self._compare_versions = compare_versions
-        self._parcels: weakref.WeakKeyDictionary[Work, Parcel] = weakref.WeakKeyDictionary()
+        self._parcels: weakref.WeakKeyDictionary[Work, Parcel | str] = weakref.WeakKeyDictionary()
 
     def pack(self, chunks: list[Chunk]) -> Shipment:
-        """The argument for `run_shipped`. Raises `PluginError` if a job cannot be pickled."""
+        """The argument for `run_shipped`."""
         return [(self.parcel(chunk.work), chunk.first, chunk.stop) for chunk in chunks]
 
-    def parcel(self, work: Work) -> Parcel:
-        """The pickled job."""
+    def parcel(self, work: Work) -> Parcel | str:
+        """The pickled job, or why it cannot be pickled."""
         if work not in self._parcels:
-            file = io.BytesIO()
-            with contextlib.ExitStack() as cleanup:
-                pickler = _Pickler(file, cleanup)
-                try:
-                    pickler.dump(work.job)
-                except Exception as error:
-                    raise PluginError(
-                        f"the problem of {type(work.job.problem.system).__name__} cannot be sent "
-                        f"to another process ({type(error).__name__}: {error})"
-                    ) from error
-            data = file.getvalue()
-            names = sorted(pickler.named) if self._compare_versions else []
-            self._parcels[work] = Parcel(
-                uuid.uuid4().hex,
-                self._stash(data, work) if len(data) > STASH_BYTES else data,
-                {name: (package_version(name), package_stamp(name)) for name in names},
-            )
+            self._parcels[work] = self._wrap(work)
         return self._parcels[work]
+
+    def _wrap(self, work: Work) -> Parcel | str:
+        file = io.BytesIO()
+        with contextlib.ExitStack() as cleanup:
+            pickler = _Pickler(file, cleanup)
+            try:
+                pickler.dump(work.job)
+            except Exception as error:
+                system = type(work.job.problem.system).__name__
+                return f"the problem with {system} cannot be sent to another process ({error})"
+        data = file.getvalue()
+        names = sorted(pickler.named) if self._compare_versions else []
+        return Parcel(
+            uuid.uuid4().hex,
+            self._stash(data, work) if len(data) > STASH_BYTES else data,
+            {name: (package_version(name), package_stamp(name)) for name in names},
+        )
 
 
 _opened: dict[str, tuple[Job, ClosedLoop]] = {}
@@ -126,6 +124,8 @@ def run_shipped(shipment: Shipment) -> list[Outcome]:
     outcomes = []
     for parcel, first, stop in shipment:
         try:
+            if isinstance(parcel, str):
+                raise PluginError(parcel)
             job, loop = _open(parcel)
         except Exception as error:
             outcomes.append(Outcome(as_failure(error)))
@@ -157,7 +157,7 @@ def _require(name: str, version: str, stamp: str) -> None:
             return
         theirs = package_version(name)
         problem = f"has {name} {theirs}" + (" with other source code" if theirs == version else "")
-    raise WorkerMismatch(
+    raise PluginError(
         f"the worker on {socket.gethostname()} {problem}: "
         f"install on every node the driver's {name} {version}"
     )

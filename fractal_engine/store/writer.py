@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import attrs
-import filelock
 import h5py
 
-from ..errors import InputError, Notice, RunError
+from ..errors import Notice, RunError
 from ..estimator import Rows
 from ..result import Result
 from . import layout
 from .catalogue import Catalogue, Run
+from .lock import locked
 from .sealed import publishing
 from .shards import CHUNKS, RESULTS, Chunk, StoredChunks, parts_folder, shards, write_chunks
 from .snapshot import Snapshot, refuse_non_file
@@ -30,30 +30,12 @@ MAX_UNSAVED_RESULTS = 100
 def writing(path: Path) -> Iterator["Writer"]:
     """Locks the store. Whatever ends the block, the work handed over so far is saved in shards."""
     refuse_non_file(path)
-    folder = parts_folder(path)
-    lock = filelock.FileLock(folder / "lock", blocking=False)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(
-            f"another run is writing to {path}: wait for it to end, or choose another store"
-        ) from None
-    except OSError as error:
-        raise InputError(f"cannot write to {path}: {error.strerror}") from error
-    try:
-        with contextlib.closing(Writer(path)) as writer:
+        with locked(path), contextlib.closing(Writer(path)) as writer:
             yield writer
     except (KeyboardInterrupt, RunError) as stop:
         stop.add_note("What was saved is whole: run the same command again to go on from there.")
         raise
-    finally:
-        # Unlinked while held: filelock lets no one keep a lock on a file that has lost its name.
-        with contextlib.suppress(OSError):
-            (folder / "lock").unlink()
-        lock.release()
-        with contextlib.suppress(OSError):
-            folder.rmdir()
 
 
 @attrs.define
