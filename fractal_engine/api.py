@@ -53,6 +53,8 @@ def objective(
     require_instance(problem, Problem, "problem")
     resources = Resources(workers, ray, chunk_rows)
     job = Returns(problem, thetas=Listed(thetas), seed=seed_number(seed))
+    if not job.rows:
+        return np.zeros(0)
     rows = None if resources.on_ray or chunk_rows else run_if_small(job, ClosedLoop.of(problem))
     if rows is None:
         rows = _complete(_one_round(job), resources, progress)

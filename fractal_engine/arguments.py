@@ -4,6 +4,7 @@ import ast
 import collections.abc
 import inspect
 import re
+import sys
 import types
 import typing
 from collections.abc import Callable, Iterable
@@ -64,15 +65,26 @@ def _expected(parameter: inspect.Parameter | None) -> Any:
 def _convert(name: str, text: str, expected: Any) -> Any:
     value = _literal(text.strip())
     choices = _choices(expected)
-    if str in choices and not (value is None and type(None) in choices):
-        choices = [choice for choice in choices if choice not in (str, type(None))]
-        return next(_fitted(value, choices), text)
+    if str in choices:
+        return next(_fitted(value, [choice for choice in choices if choice is not str]), text)
+    _refuse_comma_in_number(name, text.strip(), choices)
     for fitted in _fitted(value, choices):
         return fitted
-    wanted = " or ".join(_describe(choice) for choice in choices)
-    comma = re.fullmatch(r"\s*[-+]?\d+,\d+(e[-+]?\d+)?\s*", text)
-    hint = f": write {text.strip().replace(',', '.')}, with a point" if comma else ""
-    raise InputError(f"{name} must be {wanted}, not {text!r:.80}{hint}")
+    raise InputError(f"{name} must be {' or '.join(map(_describe, choices))}, not {text!r:.80}")
+
+
+def _refuse_comma_in_number(name: str, text: str, choices: list[Any]) -> None:
+    """`0,99` is more likely one number than a list of two, unless the list is of whole numbers."""
+    one_number = any(choice in (int, float) for choice in choices)
+    if one_number and re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", text):
+        raise InputError(f"{name}={text} has a comma in a number: write {text.replace(',', '')}")
+    wholes = any(typing.get_args(choice)[:1] == (int,) for choice in choices)
+    before_comma = r"\d+" if one_number else "0"
+    if not wholes and re.fullmatch(rf"[-+]?{before_comma},\d+(e[-+]?\d+)?", text):
+        raise InputError(
+            f"{name}={text} has a comma in a number: write {text.replace(',', '.')}, with a point"
+            + ("" if one_number else f", or [{text}] for a list of two")
+        )
 
 
 def _choices(expected: Any) -> list[Any]:
@@ -115,7 +127,7 @@ def _fitted(value: Any, choices: list[Any]) -> collections.abc.Iterator[Any]:
             if is_number and (type(value) is int or value.is_integer()):
                 yield int(value)
         elif choice is float:
-            if is_number:
+            if is_number and not (type(value) is int and abs(value) > sys.float_info.max):
                 yield float(value)
         elif choice is bool:
             if value in (0, 1):

@@ -1,5 +1,7 @@
 """`fractal run`."""
 
+import contextlib
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -30,11 +32,13 @@ def run(
     from .tables import print_store
 
     resources = Resources(workers, ray)
-    source = ScenarioFile.load(file)
-    arguments = source.parse(assignments or [])
-    scenario = source.build(**arguments)
-    output = output or Path(f"{source.path.stem}.h5")
-    store = run_scenario(scenario, output, resources, file=source, arguments=arguments)
+    # What the user's code prints must not end up among the results.
+    with contextlib.redirect_stdout(sys.stderr):
+        source = ScenarioFile.load(file)
+        arguments = source.parse(assignments or [])
+        scenario = source.build(**arguments)
+        output = output or Path(f"{source.path.stem}.h5")
+        store = run_scenario(scenario, output, resources, file=source, arguments=arguments)
     print_store(store.only(scenario.studies), as_json=as_json)
     say(f"Stored in {output}")
     if store.failed:

@@ -88,7 +88,7 @@ def _joined(options: dict[str, Any]) -> Iterator[None]:
     import ray
 
     # Ray would print the workers' output and its own news among the results.
-    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+    quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
     try:
         _in_background(lambda: ray.init(**options, **quiet)).result()
     except (ConnectionError, RuntimeError, ValueError) as error:

@@ -64,6 +64,7 @@ def run_if_small(job: Job, loop: "ClosedLoop") -> Rows | None:
 def _prepare_worker(*surroundings: Any) -> None:
     """`surroundings` are unused: when they change, loky starts new workers, which inherit them."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(2, 1)  # Standard output is for results.
 
     def follow_driver() -> None:
         while os.getppid() == parent:

@@ -22,9 +22,11 @@ class Pace:
     seconds_per_step: float | None = None
 
 
-_PACES: "weakref.WeakKeyDictionary[ClosedLoop, dict[type, Pace]]" = weakref.WeakKeyDictionary()
+_PACES: "weakref.WeakKeyDictionary[ClosedLoop, dict[object, Pace]]" = weakref.WeakKeyDictionary()
 
 
 def pace_of(job: Job, loop: "ClosedLoop") -> Pace:
-    """The pace that all jobs of this class share on this loop."""
-    return _PACES.setdefault(loop, {}).setdefault(type(job), Pace())
+    """The pace that like jobs share on this loop: those of one class, with the same switches."""
+    fields = (getattr(job, field.name) for field in attrs.fields(type(job)))
+    kind = type(job), job.bytes_per_row, *(value for value in fields if isinstance(value, bool))
+    return _PACES.setdefault(loop, {}).setdefault(kind, Pace())

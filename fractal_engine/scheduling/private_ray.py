@@ -101,9 +101,9 @@ def _apply(variables: Mapping[str, str | None]) -> None:
         from ray._private import ray_constants
         from ray._private.authentication_test_utils import reset_auth_token_state
 
-        ray_constants.ENABLE_RAY_CLUSTER = ray_constants.env_bool(  # type: ignore[no-untyped-call]
-            ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, not ray_constants.IS_WINDOWS_OR_OSX
-        )
+        default = "0" if ray_constants.IS_WINDOWS_OR_OSX else "1"
+        setting = os.environ.get(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, default)
+        ray_constants.ENABLE_RAY_CLUSTER = setting.lower() in ("1", "true")
         reset_auth_token_state()
 
 
@@ -114,7 +114,7 @@ def _keep(home: str, cpus: int) -> None:
     import ray
 
     try:
-        context = ray.init(
+        ray.init(
             address="local",
             num_cpus=cpus,
             num_gpus=0,
@@ -124,7 +124,7 @@ def _keep(home: str, cpus: int) -> None:
             log_to_driver=False,
             _temp_dir=home,
         )
-        print(context.address_info["gcs_address"], file=pipe, flush=True)
+        print(ray.get_runtime_context().gcs_address, file=pipe, flush=True)
         sys.stdin.read()
     finally:
         ray.shutdown(wait_for_processes=True)

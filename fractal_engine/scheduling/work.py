@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 MAX_ANSWER_BYTES = 4 * 10**9
 MAX_CHUNK_BYTES = 16 * 10**6
+# Until a job is measured itself, it may be far slower than others like it.
+TRIAL_SECONDS = 0.1
 
 
 def jobs_in(ask: Any) -> list[Job]:
@@ -83,6 +85,7 @@ class Work:
         self.uncut = self.rows
         self.missing = 1
         self.answer: Rows = {}
+        self._grain = loop.grain
         self._pace = pace_of(job, loop)
         self._own_pace: float | None = None
 
@@ -101,12 +104,13 @@ class Work:
         self._own_pace = self._pace.seconds_per_step = max(seconds, 1e-7) / self._steps(rows)
 
     def _steps(self, rows: int) -> int:
-        grain = self.loop.grain
-        return max(1, math.ceil(rows / grain)) * grain * self.steps_per_row
+        return max(1, math.ceil(rows / self._grain)) * self._grain * self.steps_per_row
 
     def rows_within(self, seconds: float) -> int:
         """A chunk size that takes about `seconds`: a whole number of grains, and at least one."""
-        grain = self.loop.grain
+        if self._own_pace is None:
+            seconds = min(seconds, TRIAL_SECONDS)
+        grain = self._grain
         cost = self.seconds(grain)
         fit = MAX_CHUNK_BYTES // (grain * max(1, self.job.bytes_per_row))
         return grain * max(1, min(round(seconds / cost) if cost else 1, fit))

@@ -14,7 +14,7 @@ from ..arrays import Array
 from ..errors import InputError
 from ..result import Result
 from .catalogue import Catalogue, Entry
-from .sealed import Draft, is_whole
+from .sealed import Draft, has_seal, is_whole
 
 FORMAT = 1
 FORMAT_ATTRIBUTE = "fractal_engine_format"
@@ -75,7 +75,7 @@ def read_catalogue(path: Path) -> Catalogue:
         if whole:
             raise OSError(str(error)) from error
         with path.open("rb") as raw:
-            if raw.read(len(SIGNATURE)) != SIGNATURE:
+            if raw.read(len(SIGNATURE)) != SIGNATURE and not has_seal(path):
                 raise InputError(f"{path} is not a store: it is not an HDF5 file") from None
         version = FORMAT
     if not isinstance(version, int | np.integer):

@@ -32,6 +32,13 @@ def is_whole(path: Path) -> bool:
         return _seal(file, os.fstat(file.fileno()).st_size - SEAL_BYTES) == file.read()
 
 
+def has_seal(path: Path) -> bool:
+    """Whether a file ends with a seal, right or wrong."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - SEAL_BYTES))
+        return file.read().startswith(SEAL.partition(b"%")[0])
+
+
 class Draft(io.RawIOBase):
     """A file whose writes never raise, because HDF5 can crash when one does.
 
