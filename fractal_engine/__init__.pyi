@@ -1,4 +1,8 @@
 from .analysis import Analysis as Analysis
+from .analysis import Exhibit as Exhibit
+from .analysis import Figure as Figure
+from .analysis import Finding as Finding
+from .analysis import Table as Table
 from .api import estimate as estimate
 from .api import objective as objective
 from .api import open as open
@@ -34,6 +38,9 @@ from .problem import discount as discount
 from .problem import whole_number as whole_number
 from .registry import discover as discover
 from .registry import hookimpl as hookimpl
+from .reports.text import readable as readable
+from .reports.text import setting_key as setting_key
+from .reports.text import varying_settings as varying_settings
 from .result import Result as Result
 from .rollouts.closed_loop import ClosedLoop as ClosedLoop
 from .rollouts.closed_loop import Move as Move

@@ -1,0 +1,1 @@
+"""Runs analyses, and turns what they yield into a page and files."""
