@@ -78,6 +78,7 @@ class Traced(NDArrayOperatorsMixin):
     ndim = property(lambda self: self.ids.ndim)
     size = property(lambda self: self.ids.size)
     T = property(lambda self: self.like(self.ids.T))
+    flat = property(lambda self: self.like(self.ids.ravel()))
 
     def __len__(self) -> int:
         return len(self.ids)
