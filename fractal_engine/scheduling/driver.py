@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import attrs
 
+from ..compiler.tracing import TRACING
 from ..errors import PluginError
 from ..estimator import Job, Rounds, Rows
 from ..fingerprint import fingerprint
@@ -217,8 +218,10 @@ class Driver:
         for job in jobs:
             work = Work(job, loops[job.problem])
             errand.works.append(work)
-            key = fingerprint(job) if self._journal else ""
+            key = ""
             if self._journal:
+                with TRACING:
+                    key = fingerprint(job)
                 work.restore(self._journal.stored(errand.key, key))
             if work.missing:
                 errand.unanswered += 1

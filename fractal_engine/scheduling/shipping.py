@@ -16,6 +16,7 @@ from typing import Any, TypeAlias
 import attrs
 import cloudpickle
 
+from ..compiler.tracing import TRACING
 from ..errors import PluginError, explain
 from ..estimator import Job
 from ..fingerprint import package_stamp
@@ -100,7 +101,7 @@ class Shipper:
 
     def _wrap(self, work: Work) -> Parcel | str:
         file = io.BytesIO()
-        with contextlib.ExitStack() as cleanup:
+        with TRACING, contextlib.ExitStack() as cleanup:
             pickler = _Pickler(file, cleanup)
             try:
                 pickler.dump(work.job)
