@@ -38,6 +38,8 @@ from .problem import discount as discount
 from .problem import whole_number as whole_number
 from .registry import discover as discover
 from .registry import hookimpl as hookimpl
+from .reports.report import Report as Report
+from .reports.report import report as report
 from .reports.text import readable as readable
 from .reports.text import setting_key as setting_key
 from .reports.text import varying_settings as varying_settings

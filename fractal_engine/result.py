@@ -1,12 +1,15 @@
 """What an estimator found."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 import numpy as np
 
 from .errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def _value(name: str, value: Any) -> Any:
@@ -58,6 +61,20 @@ class Result(Mapping[str, Any]):
         """The numbers and texts, without the arrays."""
         return {name: value for name, value in self.items() if not isinstance(value, np.ndarray)}
 
+    def plot(self, figure: "Figure | None" = None) -> "Figure":
+        """The first figure that an installed analysis has for it, as a Matplotlib figure.
+
+        It is drawn on `figure` if one is given, such as `plt.figure()` for a window.
+        """
+        from .reports.report import first_figure
+
+        return first_figure(self).plot(figure)
+
+    def _repr_html_(self) -> str:
+        from .reports.page import notebook_cell
+
+        return notebook_cell(self)
+
     def __getitem__(self, name: str) -> Any:
         if name not in self._values:
             raise KeyError(f"no {name!r} in this result, which has {', '.join(self._values)}")
@@ -71,7 +88,9 @@ class Result(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         shown = (
-            f"{name}=<array {value.shape}>" if isinstance(value, np.ndarray) else f"{name}={value!r}"
+            f"{name}=<array {value.shape}>"
+            if isinstance(value, np.ndarray)
+            else f"{name}={value!r}"
             for name, value in self.items()
         )
         return f"Result({', '.join(shown)})"

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import typer
 
 from .plugins import plugins
+from .report import report
 from .run import run
 from .shared import guarded
 from .show import show
@@ -16,6 +17,7 @@ from .show import show
 COMMANDS: list[Callable[..., None]] = [
     run,
     show,
+    report,
     plugins,
 ]
 

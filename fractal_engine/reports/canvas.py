@@ -3,7 +3,8 @@
 import functools
 import io
 import math
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,8 @@ from matplotlib import font_manager, ticker
 from matplotlib.axis import Axis
 from matplotlib.text import Text
 
-from .text import readable, showable
+from ..errors import Notice
+from .text import power_of_ten, readable, showable
 
 if TYPE_CHECKING:
     from ..analysis import Figure
@@ -22,6 +24,10 @@ INK = "#22262b"
 # After Okabe and Ito, whose colours stay apart for colour-blind readers.
 COLOURS = ["#0b62a4", "#d55e00", "#009e73", "#b45c96", "#e69f00", "#56b4e9", "#6b7280"]
 OTHER_SCRIPTS = ["Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Noto Sans"]
+NO_FONT = (
+    "no installed font has every letter of a figure's text: SVG shows them, PNG and PDF do not"
+)
+UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 STYLE: dict[str, Any] = {
     "axes.edgecolor": "#59606a",
@@ -91,14 +97,31 @@ class Canvas(matplotlib.figure.Figure):
         with _styled():
             super().savefig(*args, **kwargs)
 
-    def encoded(self, format: str, **options: Any) -> bytes:
-        """The bytes of a file of that format."""
-        buffer = io.BytesIO()
-        self.savefig(buffer, format=format, **options)
-        return buffer.getvalue()
-
     def _repr_png_(self) -> bytes:
-        return self.encoded("png", dpi="figure")
+        return _bytes(self, format="png", dpi="figure")
+
+
+def _bytes(figure: Canvas, **options: Any) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, **options)
+    return buffer.getvalue()
+
+
+def encoded(exhibit: "Figure", formats: Iterable[str], dpi: int = 300) -> Iterator[bytes]:
+    """A file's bytes for each format. Without a date in them, they are the same every time."""
+    figure = drawn(exhibit)
+    for format in formats:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            image = _bytes(figure, format=format, dpi=dpi, metadata=UNDATED.get(format))
+        for warning in caught:
+            if "missing from font" not in str(warning.message):
+                warnings.warn(warning.message, stacklevel=2)
+            elif format != "svg":
+                warnings.warn(NO_FONT, Notice, stacklevel=2)
+        # The layout is half of the work, and serves the other formats too.
+        figure.set_layout_engine(None)
+        yield image
 
 
 def drawn(exhibit: "Figure", figure: Any = None) -> Any:
@@ -110,8 +133,11 @@ def drawn(exhibit: "Figure", figure: Any = None) -> Any:
         exhibit.draw(figure)
         for axes in figure.axes:
             for axis in axes.xaxis, axes.yaxis:
-                if isinstance(axis.get_major_formatter(), ticker.LogFormatterMathtext):
+                formatter = axis.get_major_formatter()
+                if isinstance(formatter, ticker.LogFormatterMathtext):
                     _label_powers(axis)
+                elif isinstance(formatter, ticker.ScalarFormatter) and axis.get_label_text():
+                    _label_offsets(axis)
         for text in figure.findobj(Text):
             text.set_text(showable(text.get_text()))
     return figure
@@ -120,8 +146,37 @@ def drawn(exhibit: "Figure", figure: Any = None) -> Any:
 def _label_powers(axis: Axis) -> None:
     """Matplotlib's own labels on a logarithmic axis are TeX, which is off, and slow."""
     low, high = sorted(axis.get_view_interval())
-    axis.set_major_formatter(lambda value, _: readable(float(f"{value:.3g}"), digits=1))
+    narrow = axis.get_scale() == "log" and high < 100 * low
+    if narrow:
+        steps = ticker.LogLocator(subs=(1, 2, 5)) if high > 5 * low else ticker.MaxNLocator(4)
+        axis.set_major_locator(steps)
+    elif axis.get_scale() == "log":
+        axis.set_major_locator(ticker.LogLocator(numticks=7))
     axis.set_minor_locator(ticker.NullLocator())
-    if axis.get_scale() == "log" and math.log10(high) - math.log10(low) < 2:
-        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
-        axis.set_major_formatter(lambda value, _: readable(float(value)))
+    axis.set_major_formatter(lambda value, _: readable(value, 8) if narrow else _power(value))
+
+
+def _power(value: float) -> str:
+    if value == 0 or (exponent := math.log10(abs(value))) != round(exponent):
+        return readable(value)
+    return "−" * int(value < 0) + power_of_ten(round(exponent))
+
+
+def _label_offsets(axis: Axis) -> None:
+    """Puts an offset and a factor in the axis's label, "(J − 12.1679) / 10⁻⁶", not in a corner."""
+    low, high = sorted(map(float, axis.get_view_interval()))
+    name, origin, size = axis.get_label_text(), 0.0, max(-low, high)
+    if 0 < high - low < 2e-3 * size:
+        digits = -math.floor(math.log10(high - low)) - 1
+        origin = round(math.floor(low * 10.0**digits) / 10.0**digits, digits)
+        name = f"{name} {'−' if origin > 0 else '+'} {readable(abs(origin), 15)}"
+        size = high - origin
+    power = math.floor(math.log10(size))
+    if -3 < power < 5:
+        power = 0
+    else:
+        name = f"({name})" if " " in name else name
+        name = f"{name} / {power_of_ten(power)}"
+    if origin or power:
+        axis.set_label_text(name)
+        axis.set_major_formatter(lambda at, _: readable(round((at - origin) / 10.0**power, 4) + 0))

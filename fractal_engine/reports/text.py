@@ -36,6 +36,11 @@ def readable(value: Any, digits: int = 4) -> str:
     return str(value)
 
 
+def power_of_ten(exponent: int) -> str:
+    """10⁻⁷ for −7."""
+    return "10" + str(exponent).translate(_SUPERSCRIPTS)
+
+
 def _number(value: float, digits: int) -> str:
     if not math.isfinite(value):
         return {math.inf: "∞", -math.inf: "-∞"}.get(value, "NaN")
@@ -43,12 +48,14 @@ def _number(value: float, digits: int) -> str:
     if text.lstrip("-") == "1" and 1e-12 < abs(abs(value) - 1) < 10**-digits:
         # γ = 0.99999 must not read as 1.
         return f"{value:.{2 - math.floor(math.log10(abs(abs(value) - 1)))}g}"
+    if 0 < abs(float(text)) < 1e-3:
+        text = re.sub(r"\.?0*e", "e", f"{value:.{digits - 1}e}")
     mantissa, _, exponent = text.partition("e")
     if not exponent:
         return text
     if 0 < int(exponent) < 5:
         return f"{float(text):.0f}"
-    power = "10" + str(int(exponent)).translate(_SUPERSCRIPTS)
+    power = power_of_ten(int(exponent))
     return mantissa[:-1] + power if mantissa.lstrip("-") == "1" else f"{mantissa}×{power}"
 
 

@@ -17,7 +17,6 @@ from .drawing import (
     heatmap,
     legend,
     note,
-    relative,
 )
 from .panels import Panel, figures
 from .words import contrasts, symbol
@@ -37,7 +36,6 @@ __all__ = [
     "heatmap",
     "legend",
     "note",
-    "relative",
     "symbol",
 ]
 

@@ -1,6 +1,5 @@
 """What figures are made of. Each helper draws on Matplotlib axes."""
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -53,25 +52,6 @@ def curve(ax: "Axes", x: Any, y: Any, **style: Any) -> Any:
     if (alone := shown[1:-1] & ~shown[:-2] & ~shown[2:]).any():
         style = {"marker": ".", "markevery": alone} | style
     return ax.plot(x, y, **{"linewidth": 0.45 if rough else 1.1} | style)[0]
-
-
-def relative(values: Any, name: str) -> tuple[fe.Array, str]:
-    """Values and an axis label, for a range too narrow to print: "(J − 12.1679) / 10⁻⁶"."""
-    values = np.asarray(values, float)
-    finite = values[np.isfinite(values)]
-    if not finite.size or not 0 < (span := np.ptp(finite)) < math.inf:
-        return values, name
-    power, low, size = math.floor(math.log10(span)), finite.min(), np.abs(finite).max()
-    if span < 2e-3 * size:
-        origin = round(float(low), -power - 1)
-        values = values - origin
-        name = f"{name} {'−' if origin > 0 else '+'} {fe.readable(abs(origin), 16)}"
-        name = name if -3 < power < 4 else f"({name})"
-    else:
-        power = math.floor(math.log10(size))
-    if -3 < power < 4:
-        return values, name
-    return values / 10.0**power, f"{name} / {fe.readable(10.0**power, 1)}"
 
 
 def heatmap(ax: "Axes", x: Any, y: Any, z: Any, label: str, **style: Any) -> Any:
