@@ -30,7 +30,7 @@ def fingerprint(value: Any) -> str:
     """32 hexadecimal digits."""
     walk = _Walk()
     walk.visit(value)
-    return hashlib.sha256("\0".join(walk.words).encode(errors="replace")).hexdigest()[:32]
+    return walk.digest()
 
 
 @functools.cache
@@ -59,27 +59,44 @@ def is_installed(module_name: str | None) -> bool:
 
 @attrs.frozen
 class _Code:
+    """`handed` are the variables that it uses whole, and not just for an attribute."""
+
     digest: str
     globals: tuple[str, ...]
     names: tuple[str, ...]
-    imports: tuple[str, ...]
+    handed: tuple[str, ...]
+    imports: tuple[tuple[int, Any, str], ...]
 
 
 @functools.lru_cache(maxsize=4096)
 def _read(code: types.CodeType) -> _Code:
     inner = [_read(const) for const in code.co_consts if isinstance(const, types.CodeType)]
     constants = [const for const in code.co_consts if not isinstance(const, types.CodeType)]
-    steps = list(dis.get_instructions(code))
-    loaded = [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
-    imported = [step.argval for step in steps if step.opname == "IMPORT_NAME"]
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    own: dict[str, list[Any]] = {
+        "globals": [x.argval for x in steps if x.opname.endswith(("_GLOBAL", "LOAD_NAME"))],
+        "names": list(code.co_names),
+        "handed": [
+            step.argval
+            for step, following in itertools.pairwise(steps)
+            if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF")
+            and following.opname not in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR")
+        ],
+        # The level, the names after `import`, and the module.
+        "imports": [
+            tuple(operand.argval for operand in steps[at - 2 : at + 1])
+            for at, step in enumerate(steps)
+            if step.opname == "IMPORT_NAME"
+        ],
+    }
     signature = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    text = code.co_code, code.co_exceptiontable, code.co_names, signature, constants
     return _Code(
-        fingerprint(
-            (code.co_code, code.co_names, signature, constants, [part.digest for part in inner])
-        ),
-        tuple(dict.fromkeys(itertools.chain(loaded, *(part.globals for part in inner)))),
-        tuple(dict.fromkeys(itertools.chain(code.co_names, *(part.names for part in inner)))),
-        tuple(dict.fromkeys(itertools.chain(imported, *(part.imports for part in inner)))),
+        fingerprint((text, [part.digest for part in inner])),
+        **{
+            field: tuple(dict.fromkeys(itertools.chain(found, *(getattr(x, field) for x in inner))))
+            for field, found in own.items()
+        },
     )
 
 
@@ -90,6 +107,9 @@ class _Walk:
         self.words: list[str] = []
         self.definitions: dict[Any, int] = {}
         self.entered: dict[int, int] = {}
+
+    def digest(self) -> str:
+        return hashlib.sha256("\0".join(self.words).encode(errors="replace")).hexdigest()[:32]
 
     def visit(self, value: Any) -> None:
         kind = type(value)
@@ -131,7 +151,9 @@ class _Walk:
         elif attrs.has(kind):
             fields = [getattr(value, field.name, None) for field in attrs.fields(kind)]
             self.sequence("attrs", (kind, *fields, _extra_attributes(value)))
-        elif callable(value) and hasattr(value, "__wrapped__") or kind is classmethod:  # noqa: RUF021
+        elif kind is classmethod or (
+            callable(value) and is_installed(kind.__module__) and hasattr(value, "__wrapped__")
+        ):
             self.sequence("wrapper", (kind, value.__wrapped__))
         elif hasattr(kind, "__array__") and hasattr(kind, "detach"):
             # A tensor pickles with the address of its storage.
@@ -180,36 +202,44 @@ class _Walk:
         if function.__code__.co_filename.startswith(LIBRARIES) and is_installed(module):
             self.installed(module, function.__qualname__)
         else:
-            for name in code.globals:
-                if name in function.__globals__:
-                    self.reference(function.__globals__[name], code.names)
-            for name in code.imports:
-                self.late_import(name)
+            self.read(function.__globals__, code.globals, code)
+            for statement in code.imports:
+                self.late_import(*statement, function.__globals__, code)
             if function.__defaults__ or function.__kwdefaults__ or function.__dict__:
                 self.visit((function.__defaults__, function.__kwdefaults__, function.__dict__))
-        for cell in function.__closure__ or ():
+        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        for name, cell in cells:
             if cell != types.CellType():
-                self.reference(cell.cell_contents, code.names)
+                self.reference(name, cell.cell_contents, code)
 
-    def reference(self, value: Any, names: tuple[str, ...]) -> None:
-        """A value that code refers to. Of a user's module, only what that code could name."""
-        if not isinstance(value, types.ModuleType) or is_installed(value.__name__):
-            self.visit(value)
-            return
+    def read(self, namespace: dict[str, Any], names: tuple[str, ...], code: _Code) -> None:
         for name in names:
-            if name in vars(value):
-                self.reference(vars(value)[name], tuple(other for other in names if other != name))
+            if name in namespace:
+                self.reference(name, namespace[name], code)
 
-    def late_import(self, name: str) -> None:
-        """A module imported inside a function may not be loaded yet, so its files stand for it."""
+    def reference(self, name: str, value: Any, code: _Code) -> None:
+        """A value that code refers to. Of a user's module, only what that code could name."""
+        is_module = isinstance(value, types.ModuleType)
+        if not is_module or name in code.handed or is_installed(value.__name__):
+            self.visit(value)
+        else:
+            others = tuple(other for other in code.names if other != name)
+            self.read(vars(value), code.names, attrs.evolve(code, names=others))
+
+    def late_import(
+        self, level: int, names: Any, name: str, home: dict[str, Any], code: _Code
+    ) -> None:
+        """A user's module that a function imports is imported now, to be read like any other."""
         try:
-            spec = importlib.util.find_spec(name.partition(".")[0])
+            spec = None if level else importlib.util.find_spec(name.partition(".")[0])
+            folders = spec and spec.submodule_search_locations
+            place = spec and (spec.origin if spec.has_location else next(iter(folders or ()), None))
+            if not level and (not place or place.startswith(LIBRARIES)):
+                return
+            module = __import__(name, home, None, names, level)
         except (ImportError, ValueError):
             return
-        if spec and spec.has_location and spec.origin and not spec.origin.startswith(LIBRARIES):
-            file = Path(spec.origin)
-            files = sorted(file.parent.rglob("*.py")) if spec.submodule_search_locations else [file]
-            self.visit([file.read_bytes() for file in files])
+        self.reference("", module, code)
 
     def user_class(self, kind: type) -> None:
         self.sequence(kind.__name__, kind.__bases__)
@@ -225,8 +255,26 @@ class _Walk:
             self.visit(finder["cached_properties"])
 
 
+class Reach(_Walk):
+    """A walk that also keeps each value that it meets, by id, and which globals it reads."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.values: dict[int, Any] = {}
+        self.globals: list[tuple[dict[str, Any], tuple[str, ...]]] = []
+
+    def visit(self, value: Any) -> None:
+        if type(value) not in _PLAIN:
+            self.values[id(value)] = value
+        super().visit(value)
+
+    def read(self, namespace: dict[str, Any], names: tuple[str, ...], code: _Code) -> None:
+        self.globals.append((namespace, names))
+        super().read(namespace, names, code)
+
+
 def _is_written_by_user(name: str, member: Any) -> bool:
-    if name[:2] == "__":
+    if name[:2] == "__" and type(member) is not staticmethod:
         is_function = type(member) is types.FunctionType
         return is_function and not member.__code__.co_filename.startswith(LIBRARIES)
     return name != "_abc_impl" and type(member) is not types.MemberDescriptorType

@@ -21,6 +21,8 @@ SIGNATURE = (
     "ptr noalias %columns, ptr %blocks, ptr %records, ptr noalias readonly %constants, "
     "ptr noalias readonly %tables, ptr %scratch, ptr %callback, i64 %rows, i64 %steps"
 )
+ROW_BITS = 40
+"""The callback is given one number: the call site's index, above the bits of the first row."""
 
 
 @attrs.frozen
@@ -207,7 +209,8 @@ class _Emitter:
     def call(self, node: Node) -> None:
         places = self.blocks.places
         places[node] = self.blocks.allocate(node.size)
-        status = self.asm.let(f"call i64 %callback(i64 {len(self.calls)}, i64 {self.first})")
+        request = self.asm.let(f"add i64 {self.first}, {len(self.calls) << ROW_BITS}")
+        status = self.asm.let(f"call i64 %callback(i64 {request})")
         self.asm.return_unless(self.asm.let(f"icmp eq i64 {status}, 1"))
         arguments = tuple((places[arg], arg.size) for arg in node.args)
         self.calls.append(CallSite(node.value, arguments, (places[node], node.size)))

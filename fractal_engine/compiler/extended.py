@@ -7,11 +7,22 @@ import numpy as np
 from ..arrays import Array
 from .composites import erf
 from .elementary import horner, power_of_two
-from .graph import Node, ancestors, at_most
+from .graph import Node, ancestors
 from .pairs import Pair, choose, ordered_sum, two_product
 from .series import LN2, LOG2_E, LOG10_E, PI, coefficients
 
 EXTENDED_COMPOSITES: dict[str, Callable[..., Node]] = {"erf": lambda x: erf(x, terms=28)}
+
+
+def _total(op: str, rule: Callable[..., Pair]) -> Callable[..., Pair]:
+    """Pairs turn an infinity into NaN, as in 1 / (1 + ∞). The float's answer stands there."""
+
+    def guarded(*args: Pair) -> Pair:
+        pair = rule(*args)
+        plain = pair.high.graph.apply(op, *(arg.high for arg in args))
+        return choose(pair.low.equals(pair.low), pair, Pair.exactly(plain))
+
+    return guarded
 
 
 def _polynomial(z: Pair, terms: Sequence[tuple[float, ...]], long_terms: int) -> Pair:
@@ -76,7 +87,8 @@ def _polish(guess: Node, correction: Node) -> Pair:
 
 def _log(x: Pair) -> Pair:
     guess = x.high.apply("log")
-    polished = Pair.exactly(guess) + (x * _exp(Pair.exactly(-guess)) - 1.0)
+    excess = x * _exp(Pair.exactly(-guess)) - 1.0
+    polished = Pair.exactly(guess) + (excess - 0.5 * excess.high * excess.high)
     return choose(abs(guess) < 600, polished, Pair.exactly(guess))
 
 
@@ -127,9 +139,10 @@ def _rint(x: Pair) -> Pair:
 
 def _fmod(x: Pair, y: Pair) -> Pair:
     size, period = x.scaled(_sign(x)), y.scaled(_sign(y))
-    quotient = at_most(_floor(size / period).high, 2.0**60)
+    quotient = _floor(size / period).high
     rest = size - period * quotient
-    return choose(rest.high < 0, rest + period, rest).scaled(_sign(x))
+    rest = choose(rest.high < 0, rest + period, rest).scaled(_sign(x))
+    return choose(quotient < 2.0**52, rest, Pair.exactly(x.high.apply("fmod", y.high)))
 
 
 def _compare(op: str) -> Callable[[Pair, Pair], Pair]:
@@ -165,6 +178,10 @@ _RULES: dict[str, Callable[..., Pair]] = {
     "log2": lambda x: _log(x) * LOG2_E,
     "log10": lambda x: _log(x) * LOG10_E,
     "power": _power,
+}
+_RULES |= {
+    op: _total(op, _RULES[op])
+    for op in ("add", "subtract", "multiply", "divide", "fma", "log1p", "log2", "log10")
 }
 
 

@@ -39,31 +39,11 @@ def _joining(function: Any) -> Callable[..., Traced]:
     return call
 
 
-for _name in [
-    "reshape",
-    "ravel",
-    "transpose",
-    "squeeze",
-    "expand_dims",
-    "swapaxes",
-    "moveaxis",
-    "atleast_1d",
-    "atleast_2d",
-    "copy",
-    "roll",
-    "flip",
-    "tile",
-    "repeat",
-    "split",
-    "array_split",
-    "take",
-    "delete",
-    "broadcast_to",
-    "diag",
-    "diagonal",
-    "triu",
-    "tril",
-]:
+_REARRANGING = (
+    "reshape ravel transpose squeeze expand_dims swapaxes moveaxis atleast_1d atleast_2d copy roll "
+    "flip tile repeat split array_split take delete broadcast_to diag diagonal triu tril"
+)
+for _name in _REARRANGING.split():
     FUNCTIONS[getattr(np, _name)] = _rearranging(getattr(np, _name))
 for _name in ["concatenate", "stack", "hstack", "vstack", "column_stack"]:
     FUNCTIONS[getattr(np, _name)] = _joining(getattr(np, _name))
@@ -110,6 +90,23 @@ def _clip(array: Any, a_min: Any = None, a_max: Any = None, **bounds: Any) -> An
 def _round(array: Any, decimals: int = 0) -> Any:
     scale = 10.0 ** abs(decimals)
     return np.rint(array * scale) / scale if decimals >= 0 else np.rint(array / scale) * scale
+
+
+@implements(np.isclose)
+def _isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
+    a, b = lift_all(a, b)
+    return (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | (a == b)
+
+
+implements(np.allclose)(lambda *args, **options: np.all(_isclose(*args, **options)))
+
+
+@implements(np.nan_to_num)
+def _nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    largest = np.finfo(x.dtype).max
+    x = np.where(x == np.inf, largest if posinf is None else posinf, x)
+    x = np.where(x == -np.inf, -largest if neginf is None else neginf, x)
+    return np.where(np.isnan(x), nan, x)
 
 
 @implements(np.polyval)

@@ -31,6 +31,13 @@ WIDE = 32
 Operand: TypeAlias = "Node | float"
 
 
+class Untraceable(BaseException):
+    """The code cannot be compiled. The message says why, and how to write it instead.
+
+    It is no `Exception`, so that the traced code's own `except` does not swallow it.
+    """
+
+
 def _operator(op: str, swap: bool = False) -> Callable[["Node", Operand], "Node"]:
     if swap:
         return lambda self, other: self.graph.apply(op, other, self)

@@ -1,14 +1,15 @@
 """A compiled program: choosing its width, filling its buffers and serving its calls to Python."""
 
 import ctypes
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
 from . import machine
 from .blocks import PADDING, Place
-from .emit import Layout, emit, extent, varying_nodes
+from .emit import ROW_BITS, Layout, emit, extent, varying_nodes
 from .program import RUNNING, Program
 
 Batched = Callable[..., Array]
@@ -19,7 +20,7 @@ _LANES_WITH_CALLS = 32
 
 
 def best_lanes(program: Program, few_rows: bool) -> int:
-    """Enough rollouts side by side to hide latency, but no more than compile fast and fit the cache."""
+    """Enough rollouts side by side to hide latency, if they compile fast and fit the cache."""
     varying = varying_nodes(program)
     if any(node.op == "call" for node in varying):
         return 4 if few_rows else _LANES_WITH_CALLS
@@ -88,7 +89,7 @@ class Kernel:
                 blocks[:rows, span] = variables[name]
 
         calls = _Calls(layout, buffers, methods) if layout.calls else None
-        callback = calls and machine.Callback(calls.serve)
+        callback = calls and calls.callback()
         self._entry(*map(_address, buffers.values()), callback, padded, steps)
         if calls and calls.error:
             raise calls.error
@@ -118,26 +119,40 @@ class _Calls:
             self.buffers[place.buffer][offset:], (self.layout.lanes, size), (8 * place.stride, 8)
         )
 
-    def serve(self, index: int, first: int) -> int:
-        """Returns 0 to make the kernel give up, since an exception cannot pass through it."""
+    def callback(self) -> Any:
+        server = self._serve()
+        next(server)
+        return machine.Callback(server.send)
+
+    def _serve(self) -> Generator[int, int, None]:
+        """Yields 0 to make the kernel give up, since an exception cannot pass through it.
+
+        A Ctrl-C that comes while the kernel runs is raised at the next line of Python. A generator
+        resumes inside its `try`, where a function would start outside it and lose the signal.
+        """
         try:
-            if first != self.first:
-                self.first = first
-                self.sites = [
-                    (
-                        self.methods[site.name],
-                        [self.view(*argument) for argument in site.arguments],
-                        self.view(*site.result),
-                    )
-                    for site in self.layout.calls
-                ]
-            method, arguments, result = self.sites[index]
-            if 0.0 not in self.running.tolist():
-                result[...] = method(*arguments)
-            else:
-                (live,) = self.running.nonzero()
-                result[live] = method(*(argument[live] for argument in arguments))
+            while True:
+                self._answer(*divmod((yield 1), 1 << ROW_BITS))
+        except GeneratorExit:
+            return
         except BaseException as error:
             self.error = error
-            return 0
-        return 1
+        yield 0
+
+    def _answer(self, index: int, first: int) -> None:
+        if first != self.first:
+            self.first = first
+            self.sites = [
+                (
+                    self.methods[site.name],
+                    [self.view(*argument) for argument in site.arguments],
+                    self.view(*site.result),
+                )
+                for site in self.layout.calls
+            ]
+        method, arguments, result = self.sites[index]
+        if 0.0 not in self.running.tolist():
+            result[...] = method(*arguments)
+        else:
+            (live,) = self.running.nonzero()
+            result[live] = method(*(argument[live] for argument in arguments))

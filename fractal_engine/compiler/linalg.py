@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .functions import implements
-from .graph import WIDE, Node, fma, ids_of
-from .traced import FLOAT, UFUNCS, Traced, Untraceable, lift_all
+from .graph import WIDE, Node, Untraceable, fma, ids_of
+from .traced import FLOAT, UFUNCS, Traced, lift_all
 
 _DENSE = 128
 """From this many weights on, a matrix product is a loop."""
@@ -56,6 +56,7 @@ def _dot_arrays(left: Any, right: Any) -> Any:
 
 implements(np.inner)(lambda a, b: _dot_arrays(a, lift_all(a, b)[1].T))
 implements(np.vdot)(lambda a, b: _matmul(*(x.ravel() for x in lift_all(a, b))))
+implements(np.linalg.multi_dot)(lambda arrays: functools.reduce(_matmul, arrays))
 implements(np.trace)(lambda matrix: np.sum(np.diagonal(matrix)))
 
 

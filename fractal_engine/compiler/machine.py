@@ -7,7 +7,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
+Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
 _Entry = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 7, ctypes.c_int64, ctypes.c_int64)
 
 
@@ -28,8 +28,8 @@ def register_width() -> int:
 def load(text: str) -> Callable[..., None]:
     """The function `kernel` of this module. A call to it releases the GIL.
 
-    The graph has shared what is equal and hoisted what is invariant, so LLVM's optimiser has nothing
-    to add, and only its code generator runs.
+    The graph has shared what is equal and hoisted what is invariant, so LLVM's optimiser has
+    nothing to add, and only its code generator runs.
     """
     cpu, features = host()
     target = llvm.Target.from_default_triple()

@@ -12,6 +12,7 @@ import attrs
 import numpy as np
 
 from ..arrays import Array
+from ..errors import InputError
 from . import derivatives
 from .blocks import PADDING
 from .elementary import MODERATE
@@ -43,7 +44,7 @@ class Update:
 
 @contextlib.contextmanager
 def vector_width(lanes: int) -> Iterator[None]:
-    """Makes this process's kernels run this many rollouts side by side. No result depends on it."""
+    """Makes this process's kernels run this many rollouts side by side. No result changes."""
     global _forced_lanes
     before, _forced_lanes = _forced_lanes, lanes
     try:
@@ -91,7 +92,7 @@ class Scan:
         self._constants = np.concatenate([constants, np.zeros(PADDING)])
         with _COMPILING:
             self._variants = _shared(_Variants(program.structure(), program))
-        self._has_calls = any(node.op == "call" for node in program.nodes)
+        self._calls = [node.value for node in program.nodes if node.op == "call"]
 
     def __call__(
         self,
@@ -103,15 +104,17 @@ class Scan:
         ordered: bool = False,
         few_rows: bool = False,
     ) -> dict[str, Array]:
-        """The carried variables' last values, `(rows, ...)`, and the records, `(rows, steps, ...)`.
+        """The carried variables' last values, `(rows, ...)`, and records, `(rows, steps, ...)`.
 
         A variable's first axis is the rows, or has length 1 if they share it. With `extended`, each
         value has a low half under `low_name`. With `ordered`, rows run one after the other.
         """
+        if extended and self._calls:
+            raise InputError(f"extended precision needs {self._calls[0]} to be compiled")
         rows = max(map(len, variables.values()))
         flat = {name: value.reshape(len(value), -1) for name, value in variables.items()}
         lanes = 1 if ordered else _forced_lanes
-        kernel = self._variants.kernel(extended, self._has_calls, lanes, few_rows)
+        kernel = self._variants.kernel(extended, bool(self._calls), lanes, few_rows)
         last, records = kernel.run(flat, self._constants, methods, rows, steps)
         results = last | records
         if RISK in last and (last[RISK] > MODERATE).any():

@@ -16,7 +16,12 @@ from typing import Any
 
 import numpy as np
 
-from .traced import FLOAT, INT, UFUNCS, Traced, Untraceable, active, graph_of, lift, lift_all
+from .graph import Untraceable
+from .traced import FLOAT, INT, UFUNCS, Traced, active, graph_of, lift, lift_all
+
+
+class HiddenRandomness(Untraceable):
+    """The code draws random numbers that it was not handed."""
 
 
 def _making(plain: Callable[..., Any]) -> Callable[..., Any]:
@@ -68,17 +73,18 @@ def _stacked(value: Any) -> Any:
         return [_stacked(part) for part in value]
 
 
-def _scalar_type(plain: type, dtype: np.dtype[Any]) -> type:
+def _scalar_type(plain: Any, dtype: np.dtype[Any]) -> type:
     """Converts a traced scalar, and is otherwise `plain`, to `isinstance` and as a dtype too."""
 
     class StandIn(type):
         def __call__(cls, *args: Any, **options: Any) -> Any:
             if args and graph_of(args[0]):
-                return lift_all(args[0])[0].astype(dtype)
+                converted = lift_all(args[0])[0].astype(dtype)
+                return converted if issubclass(plain, np.generic) else converted.reshape(())
             return plain(*args, **options)
 
         def __instancecheck__(cls, value: Any) -> bool:
-            return isinstance(value.dtype.type() if _is_scalar(value) else value, plain)
+            return isinstance(_specimen(value), plain)
 
         def __getattr__(cls, name: str) -> Any:
             return getattr(plain, name)
@@ -86,8 +92,9 @@ def _scalar_type(plain: type, dtype: np.dtype[Any]) -> type:
     return StandIn(plain.__name__, (), {"dtype": dtype})
 
 
-def _is_scalar(value: Any) -> bool:
-    return isinstance(value, Traced) and not value.ndim
+def _specimen(value: Any) -> Any:
+    """For tests of type: what a traced value would be in a plain call."""
+    return np.zeros(value.shape, value.dtype)[()] if isinstance(value, Traced) else value
 
 
 def _extreme(plain: Callable[..., Any], beats: np.ufunc) -> Callable[..., Any]:
@@ -111,13 +118,30 @@ def _math(plain: Callable[..., Any], ufunc: Callable[..., Any]) -> Callable[...,
     return call
 
 
+def _whole(name: str) -> Callable[..., Any]:
+    return lambda x: UFUNCS[name](x).astype(INT)
+
+
+def _log(x: Any, *base: Any) -> Any:
+    return np.log(x) / np.log(*base) if base else np.log(x)
+
+
+def _drawing(plain: Any) -> Callable[..., Any]:
+    def call(*args: Any, **options: Any) -> Any:
+        if active.graph:
+            raise HiddenRandomness("it draws its own random numbers; use a policy's `sample`")
+        return plain(*args, **options)
+
+    return call
+
+
 _MATH_NAMES = {
     **{f"a{name}": f"arc{name}" for name in ["sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh"]},
     "pow": "power",
 }
 _SAME_NAMES = (
-    "sin cos tan sinh cosh tanh exp expm1 exp2 log log1p log2 log10 sqrt cbrt hypot erf fabs fmod "
-    "floor ceil trunc copysign degrees radians isnan isinf isfinite"
+    "sin cos tan sinh cosh tanh exp expm1 exp2 log1p log2 log10 sqrt cbrt hypot erf fabs fmod "
+    "copysign degrees radians isnan isinf isfinite"
 )
 
 
@@ -126,8 +150,10 @@ def _replacements() -> dict[int, Any]:
     """Each stand-in, by the id of what it stands for."""
     names = _MATH_NAMES | {name: name for name in _SAME_NAMES.split()}
     makers = np.zeros, np.ones, np.eye, np.identity, np.zeros_like, np.ones_like, np.copy, np.diag
+    rules = {name: UFUNCS[ufunc] for name, ufunc in names.items()}
+    rules |= {name: _whole(name) for name in ("floor", "ceil", "trunc")} | {"log": _log}
     pairs = [
-        *((getattr(math, name), _math(getattr(math, name), UFUNCS[names[name]])) for name in names),
+        *((getattr(math, name), _math(getattr(math, name), rule)) for name, rule in rules.items()),
         *((maker, _on_lists(_making(maker))) for maker in makers),
         (np.empty, _making(np.zeros)),
         (np.empty_like, _making(np.zeros_like)),
@@ -139,6 +165,9 @@ def _replacements() -> dict[int, Any]:
         (int, _scalar_type(int, INT)),
         (min, _extreme(min, np.less)),
         (max, _extreme(max, np.greater)),
+        (isinstance, lambda value, kinds: isinstance(_specimen(value), kinds)),
+        (np.isscalar, lambda value: np.isscalar(_specimen(value))),
+        (np.random.default_rng, _drawing(np.random.default_rng)),
         *((module, _Module(module)) for module in (np, np.linalg, math)),
         *((module, _Randomness(module)) for module in (np.random, random)),
     ]
@@ -160,9 +189,7 @@ class _Module:
 
 class _Randomness(_Module):
     def __getattr__(self, name: str) -> Any:
-        if active.graph:
-            raise Untraceable("it draws its own random numbers; a policy's `sample` is handed them")
-        return getattr(self._module, name)
+        return _drawing(getattr)(self._module, name)
 
 
 @contextlib.contextmanager
@@ -175,7 +202,7 @@ def standing_in(namespaces: Iterable[dict[str, Any]]) -> Iterator[None]:
                 if id(value) in replacements:
                     undo.callback(namespace.__setitem__, name, value)
                     namespace[name] = replacements[id(value)]
-            for name in {"float", "int", "min", "max"} - namespace.keys():
+            for name in {"float", "int", "min", "max", "isinstance"} - namespace.keys():
                 undo.callback(namespace.pop, name)
                 namespace[name] = replacements[id(getattr(builtins, name))]
         yield

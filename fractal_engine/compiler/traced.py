@@ -12,7 +12,8 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..arrays import Array
-from .graph import ELEMENT_MASK, WIDE, Graph, Node, ids_of
+from .graph import ELEMENT_MASK, WIDE, Graph, Node, Untraceable, ids_of
+from .masks import Masked, under
 
 FLOAT, BOOL, INT = np.dtype(np.float64), np.dtype(bool), np.dtype(np.int64)
 
@@ -22,18 +23,12 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 """The same for NumPy's other functions. Filled by `functions.py` and `linalg.py`."""
 
 
-class Untraceable(BaseException):
-    """The code cannot be compiled. The message says why, and how to write it instead.
-
-    It is no `Exception`, so that the traced code's own `except` does not swallow it.
-    """
-
-
 class _Active(threading.local):
-    """While a plugin's method is traced: its graph, and who decides each `if`."""
+    """While a plugin's method is traced: its graph, who decides each `if`, and what it met."""
 
     graph: Graph | None = None
     decide: Callable[[Node], bool] | None = None
+    branches = asserts = False
 
 
 active = _Active()
@@ -86,10 +81,14 @@ class Traced(NDArrayOperatorsMixin):
     def __iter__(self) -> Iterator["Traced"]:
         return map(self.like, self.ids)
 
-    def __getitem__(self, index: Any) -> "Traced":
-        if isinstance(index, Traced) and index.known() is None and index.dtype == INT:
-            if index.ndim == 0:
-                return self._looked_up(index)
+    def _is_masked_by(self, index: Any) -> bool:
+        return _is_open(index, BOOL, self.shape)
+
+    def __getitem__(self, index: Any) -> Any:
+        if _is_open(index, INT, ()):
+            return self._looked_up(index)
+        if self._is_masked_by(index):
+            return Masked(self.copy(), index.copy())
         return self.like(self.ids[_concrete_index(index)])
 
     def _looked_up(self, index: Any) -> "Traced":
@@ -99,12 +98,9 @@ class Traced(NDArrayOperatorsMixin):
         return lift(self.graph, found)
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        new = lift(self.graph, value).astype(self.dtype)
-        is_mask = isinstance(index, Traced) and index.dtype == BOOL and index.shape == self.shape
-        if is_mask and new.ndim == 0:
-            self.ids[...] = lift(self.graph, np.where(index, new, self)).ids
-        else:
-            self.ids[_concrete_index(index)] = new.ids
+        if self._is_masked_by(index):
+            index, value = ..., np.where(index, under(index, value), self)
+        self.ids[_concrete_index(index)] = lift(self.graph, value).astype(self.dtype).ids
 
     def __bool__(self) -> bool:
         if self.size != 1:
@@ -138,16 +134,16 @@ class Traced(NDArrayOperatorsMixin):
         return boxed.reshape(self.shape)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
+        if any(isinstance(arg, Masked) for arg in args):
+            return NotImplemented
         (out,) = options.pop("out", (None,))
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
         result = self._dispatch(getattr(ufunc, method), UFUNCS.get(name), name, args, options)
-        if isinstance(out, Traced) and out.ndim:
-            out[...] = result
-            return out
-        return result
+        return _into(out, result)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        return self._dispatch(function, FUNCTIONS.get(function), function.__name__, args, options)
+        out, name = options.pop("out", None), function.__name__
+        return _into(out, self._dispatch(function, FUNCTIONS.get(function), name, args, options))
 
     def _dispatch(self, plain: Any, traced: Any, name: str, args: Any, options: Any) -> Any:
         if traced is not None:
@@ -198,6 +194,21 @@ class Traced(NDArrayOperatorsMixin):
         if not callable(function):
             raise AttributeError(name)
         return lambda *args, **options: function(self, *args, **options)
+
+
+def _is_open(index: Any, dtype: np.dtype[Any], shape: tuple[int, ...]) -> bool:
+    """Whether an index has this type and shape, and depends on the state."""
+    fits = isinstance(index, Traced) and (index.dtype, index.shape) == (dtype, shape)
+    return fits and index.known() is None
+
+
+def _into(out: Any, result: Any) -> Any:
+    if isinstance(out, Traced) and out.ndim:
+        out[...] = result
+        return out
+    if isinstance(out, np.ndarray):
+        raise Untraceable("it writes into an array from outside; make the array with np.zeros")
+    return result
 
 
 def _concrete_index(index: Any) -> Any:

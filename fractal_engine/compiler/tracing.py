@@ -2,7 +2,7 @@
 
 import threading
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import attrs
@@ -11,9 +11,9 @@ import numpy as np
 from ..arrays import Array
 from ..errors import ENGINE
 from . import functions, linalg, ufuncs  # noqa: F401  (they fill the tables of `traced`)
-from .graph import Graph, Node, evaluate, rewrite
+from .graph import Graph, Node, Untraceable, evaluate, rewrite
 from .standins import standing_in
-from .traced import Traced, Untraceable, active, lift
+from .traced import Traced, active, lift
 
 MAX_PATHS = 256
 MAX_BRANCHES = 40
@@ -25,10 +25,22 @@ TRACING = threading.RLock()
 
 @attrs.frozen(eq=False)
 class Function:
-    """A traced function from 1-D arrays, whose inputs are named by their position."""
+    """A traced function from 1-D arrays, whose inputs are named by their position.
+
+    Attributes:
+        branches: Whether it has an `if` on its arguments.
+        asserts: Whether it has an `assert` on them. Where that fails, its result is NaN.
+    """
 
     output: Node
     shape: tuple[int, ...]
+    branches: bool
+    asserts: bool
+
+    @property
+    def recipe(self) -> list[tuple[str, Any]]:
+        """Equal for two traces of a function that depends on its arguments alone."""
+        return [(node.op, node.value) for node in self.output.graph.nodes]
 
     def inline(self, graph: Graph, args: Sequence[Traced]) -> Traced:
         """Its result, as part of another graph."""
@@ -46,12 +58,14 @@ class Function:
         return evaluate(self.output, {str(position): arg for position, arg in enumerate(args)})
 
 
-def trace(function: Callable[..., Any], sizes: Sequence[int], home: dict[str, Any]) -> Function:
-    """Traces a function of 1-D arrays. `home` is the globals of the module that defines it.
+def trace(
+    function: Callable[..., Any], sizes: Sequence[int], homes: Iterable[dict[str, Any]]
+) -> Function:
+    """Traces a function of 1-D arrays. `homes` are the globals of the modules that it runs in.
 
-    Where that fails in another module, such as a helper's, it gets stand-ins too, and another try.
+    Where that fails in another module, such as a library's, it gets stand-ins too, and another try.
     """
-    namespaces = {id(home): home}
+    namespaces = {id(home): home for home in homes}
     with TRACING:
         while True:
             try:
@@ -74,12 +88,13 @@ def _takes_stand_ins(namespace: dict[str, Any]) -> bool:
 
 def _trace(function: Callable[..., Any], sizes: Sequence[int]) -> Function:
     graph = active.graph = Graph()
+    active.branches = active.asserts = False
     try:
         args = [Traced(graph, graph.variable(str(i), size)) for i, size in enumerate(sizes)]
         result = merge_branches(function, *args)
     finally:
         active.graph = None
-    return Function(graph.gather(result.ids), result.shape)
+    return Function(graph.gather(result.ids), result.shape, active.branches, active.asserts)
 
 
 def merge_branches(function: Callable[..., Any], *args: Any) -> Any:
@@ -92,8 +107,8 @@ def merge_branches(function: Callable[..., Any], *args: Any) -> Any:
         return function(*args)
     paths = 0
 
-    def follow(decided: dict[Node, bool]) -> Traced:
-        """The result, given the side that is taken at each of these conditions."""
+    def follow(decided: dict[Node, bool]) -> Traced | None:
+        """The result, given the side taken at each of these conditions. None if an assert fails."""
         nonlocal paths
         paths += 1
         taken = dict(decided)
@@ -103,18 +118,20 @@ def merge_branches(function: Callable[..., Any], *args: Any) -> Any:
                 raise Untraceable(
                     "it loops or branches on the state in too many ways; use np.where, np.clip or %"
                 )
+            active.branches = True
             return taken.setdefault(condition, True)
 
         active.decide = decide
         copies = [arg.copy() if isinstance(arg, Traced) else arg for arg in args]
-        result = lift(graph, function(*copies))
+        try:
+            result = lift(graph, function(*copies))
+        except AssertionError:
+            if not taken:
+                raise
+            result, active.asserts = None, True
         while len(taken) > len(decided):
             condition, _ = taken.popitem()
-            other = follow(taken | {condition: False})
-            if other.size != result.size:
-                raise Untraceable("its branches give results of different shapes")
-            other = other.reshape(result.shape)
-            result = lift(graph, np.where(Traced.of(condition), result, other))
+            result = _either(condition, result, follow(taken | {condition: False}))
         return result
 
     outer = active.decide
@@ -122,6 +139,19 @@ def merge_branches(function: Callable[..., Any], *args: Any) -> Any:
         result = follow({})
     finally:
         active.decide = outer
+    if result is None:
+        raise AssertionError("an assert fails on every branch")
     if len(graph.nodes) > MAX_NODES:
         raise Untraceable(f"it unrolls to over {MAX_NODES:,} operations; use array operations")
     return result
+
+
+def _either(condition: Node, if_true: Traced | None, if_false: Traced | None) -> Traced | None:
+    if if_true is None and if_false is None:
+        return None
+    if if_true is not None and if_false is not None:
+        if if_true.size != if_false.size:
+            raise Untraceable("its branches give results of different shapes")
+        if_false = if_false.reshape(if_true.shape)
+    sides: list[Any] = [np.nan if side is None else side for side in (if_true, if_false)]
+    return lift(condition.graph, np.where(Traced.of(condition), *sides))

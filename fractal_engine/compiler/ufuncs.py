@@ -49,8 +49,12 @@ def _power(x: Node, y: Node) -> Node:
 
 
 def _floor_divide(x: Node, y: Node) -> Node:
-    quotient = ((x - x.apply("remainder", y)) / y).apply("rint")
-    return y.equals(0).select(x / y, quotient)
+    """Python's //, step by step."""
+    rest = x.apply("fmod", y)
+    quotient = (x - rest) / y - (rest.differs(0) & (rest < 0).differs(y < 0))
+    whole = quotient.apply("floor")
+    whole = (whole + (quotient - whole > 0.5)).apply("copysign", x / y)
+    return y.equals(0).select(x / y, whole)
 
 
 def _logaddexp(a: Node, b: Node) -> Node:

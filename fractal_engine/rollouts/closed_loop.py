@@ -27,7 +27,7 @@ _loops: dict[Any, "ClosedLoop"] = {}
 
 @attrs.frozen
 class Move:
-    """One step of the closed loop, in a loop's body. `noise` is the stream after the step's draws."""
+    """One step of the closed loop, in a loop's body. `noise` is the stream after its draws."""
 
     observation: Any
     action: Any
@@ -129,7 +129,7 @@ class ClosedLoop:
         return method
 
     def compiles(self, *roles: str) -> bool:
-        """Whether these methods, such as "step" or "log_density", have graphs, and so derivatives."""
+        """Whether these methods, such as "step" or "log_density", have graphs to differentiate."""
         return all(
             (self._log_density if role == "log_density" else self.methods[role]).graph
             for role in roles
@@ -192,6 +192,10 @@ class ClosedLoop:
             action, noise = self.act(theta, observation, noise)
         following = methods["step"](state, action)
         cost, done = methods["cost"](state, action, following), methods["done"](following)
+        for role, result in ("observe", observation), ("act", action), ("done", done):
+            # A failure's NaN must reach J, even if all that reads it is a comparison.
+            if methods[role].may_fail:
+                cost = np.where(np.isnan(np.ravel(result)[0]), np.nan, cost)
         return Move(observation, action, following, cost[0], done[0] != 0, noise)
 
     def difference(self, a: Any, b: Any) -> Any:

@@ -1,6 +1,5 @@
 """One method of a plugin, as a loop sees it: a graph if it can be traced, and a call if not."""
 
-import random
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,13 +8,16 @@ import attrs
 import numpy as np
 
 from ..arrays import Array
-from ..compiler.graph import ancestors
-from ..compiler.traced import Traced, Untraceable, lift_all
+from ..compiler.graph import Untraceable, ancestors
+from ..compiler.standins import HiddenRandomness
+from ..compiler.traced import Traced, lift_all
 from ..compiler.tracing import Function, trace
 from ..errors import InputError, PluginError, explain, locate
-from ..fingerprint import fingerprint
+from .surroundings import Surroundings
 
 _ABOUT_SHAPES = re.compile("unpack|shape|broadcast|mismatch|dimension|size|sequence")
+_DOMAIN = re.compile(r"math domain|expected .*(input|number).*, got|expected a \w+ input")
+"""How `math` refuses an argument, before Python 3.14 and since."""
 
 
 @attrs.define(eq=False)
@@ -62,6 +64,11 @@ class Method:
             fit = (digits * 2.0**24 % 1 == 0).all(axis=0)
             return bool((fit & (digits * 2.0**16 % 1 != 0).any(axis=0)).any())
 
+    @property
+    def may_fail(self) -> bool:
+        """Whether it may answer with NaN because an `assert` failed, or it raised."""
+        return not self.graph or self.graph.asserts
+
     def probe(self, *args: Array, size: int | None = None) -> Array:
         """A plain call, whose result must be a flat array, of `size` if that is given."""
         try:
@@ -103,38 +110,49 @@ class Method:
         """Traces the method, and keeps the graph only if it agrees with the plain calls."""
         if self.batched:
             return
-        self.impure = self._has_secrets()
+        surroundings = Surroundings(self.plugin)
+        try:
+            self.impure = not self._repeats()
+            if wanted and not self.impure:
+                self._trace(surroundings.namespaces)
+        finally:
+            self.impure |= surroundings.restore()
         if self.impure:
+            self.graph = None
             self.obstacle = (
                 f"{self.place}: it has hidden state or hidden randomness, so its results may not "
                 "repeat; keep all that changes in the state, and draw noise in a policy's `sample`"
             )
-        elif wanted:
-            home = getattr(getattr(self.plugin, self.attribute), "__globals__", {})
-            try:
-                graph = trace(self.function, [len(arg) for arg in self.cases[0][0]], home)
-            except Untraceable as error:
-                self.obstacle = f"{locate(error)}: {error}"
-            except Exception as error:
-                self.obstacle = (
-                    f"{locate(error)}: {type(error).__name__} on a symbolic array ({error}); "
-                    "write this line with NumPy's common functions"
-                )
-            else:
-                self.graph = graph
-                self._verify(graph)
+        elif self.graph:
+            self._verify(self.graph)
 
-    def _has_secrets(self) -> bool:
-        def surroundings() -> str:
-            numpy_state = np.random.get_state()  # noqa: NPY002
-            return fingerprint((self.plugin, numpy_state, hash(random.getstate()[1])))
+    def _repeats(self) -> bool:
+        try:
+            return all(
+                np.array_equal(np.ravel(self._plain(args)), result, equal_nan=True)
+                for args, result in reversed(self.cases)
+            )
+        except Exception:  # It did not raise the first time.
+            return False
 
-        before = surroundings()
-        repeats = all(
-            np.array_equal(np.ravel(self._plain(args)), result, equal_nan=True)
-            for args, result in reversed(self.cases)
-        )
-        return not repeats or surroundings() != before
+    def _trace(self, namespaces: list[dict[str, Any]]) -> None:
+        homes = [getattr(getattr(self.plugin, self.attribute), "__globals__", {}), *namespaces]
+        sizes = [len(arg) for arg in self.cases[0][0]]
+        try:
+            graph = self.graph = trace(self.function, sizes, homes)
+            # A branch that no plain call took may read the clock, or the like.
+            if graph.branches:
+                self.impure = graph.recipe != trace(self.function, sizes, homes).recipe
+        except HiddenRandomness:
+            self.impure = True
+        except Untraceable as error:
+            self.graph, self.obstacle = None, f"{locate(error)}: {error}"
+        except Exception as error:
+            self.graph = None
+            self.obstacle = (
+                f"{locate(error)}: {type(error).__name__} on a symbolic array ({error}); "
+                "write this line with NumPy's common functions, and a check as an `assert`"
+            )
 
     def _verify(self, graph: Function) -> None:
         args = [np.array(column) for column in zip(*(case[0] for case in self.cases), strict=True)]
@@ -171,10 +189,10 @@ class Method:
         def one(*args: Array) -> Any:
             try:
                 return function(*args)
-            except (ArithmeticError, ValueError) as error:
+            except (ArithmeticError, AssertionError, ValueError) as error:
                 # What compiled code would answer with infinity or NaN: the rollout has diverged.
                 blown_up = not all(np.isfinite(arg).all() for arg in args)
-                if blown_up or isinstance(error, ArithmeticError) or "math domain" in str(error):
+                if blown_up or not isinstance(error, ValueError) or _DOMAIN.match(str(error)):
                     return np.full(shape[1], np.nan)
                 raise
 

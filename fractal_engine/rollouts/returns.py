@@ -19,6 +19,8 @@ _BATCH_NUMBERS = 1 << 19
 """Rollouts are run in batches whose inputs are about this many numbers."""
 _LONGEST_STRETCH = 256
 """A horizon that was not stated may grow by this factor before the sum counts as diverged."""
+_NOTHING = 1e-300
+"""A tail that has faded to this has settled, even if the sum is 0."""
 
 
 def _discounted(loop: ClosedLoop, v: Any) -> Update:
@@ -146,18 +148,26 @@ class Returns(Job):
         if "tail" in last:
             # A bounded cost leaves a tail of about `rounding`. A growing one needs more steps.
             unsettled = finite & (last["tail"] > 1024 * self._rounding * abs(last["total"]))
-            unsettled &= last["tail"] > self._rounding**2
+            unsettled &= last["tail"] > _NOTHING
             (again,) = np.nonzero(unsettled.any(axis=1))
             if again.size:
                 longer = np.full((2, again.size, sums.shape[2]), np.nan)
                 if 2 * steps <= min(_LONGEST_STRETCH * self._steps(), MAX_HORIZON):
-                    subset = {name: v if len(v) == 1 else v[again] for name, v in variables.items()}
-                    longer = self._sums(loop, subset, 2 * steps)
+                    longer = self._sums(loop, _subset(variables, again), 2 * steps)
                 sums[:, again] = np.where(unsettled[again], longer, sums[:, again])
         return sums
 
     def _batch(self, loop: ClosedLoop, first: int, stop: int) -> Rows:
-        sums = self._sums(loop, self._variables(first, stop), self._steps())
+        variables = self._variables(first, stop)
+        sums = self._sums(loop, variables, self._steps())
+        if self.gammas and self.problem.horizon is None:
+            # A rollout may overflow in steps that only a larger discount needed.
+            for column, gamma in enumerate(self.gammas):
+                (again,) = np.nonzero(np.isnan(sums[0, :, column]))
+                if again.size and gamma < max(self.gammas):
+                    steps = self.problem.steps_for(gamma, self._rounding)
+                    subset = _subset(variables, again) | {"gamma": np.full_like(sums[0, :1], gamma)}
+                    sums[:, again, column] = self._sums(loop, subset, steps)[..., column]
         high, low = sums.reshape(2, stop - first, self._repeats, -1)
         rows = {"J": high[:, 0], "diverged": np.isnan(high).sum(axis=1, dtype=np.int32)}
         if self.extended:
@@ -166,6 +176,10 @@ class Returns(Job):
             # A running sum has one order, whatever the shape of the batch.
             rows["J"] = high.cumsum(axis=1)[:, -1] / self._repeats
         return rows if self.gammas else {name: value[:, 0] for name, value in rows.items()}
+
+
+def _subset(variables: dict[str, Array], rollouts: Array) -> dict[str, Array]:
+    return {name: v if len(v) == 1 else v[rollouts] for name, v in variables.items()}
 
 
 def _long_mean(high: Array, low: Array) -> tuple[Array, Array]:
