@@ -2,20 +2,30 @@
 
 import fractal_engine as fe
 
+from .classics import Cosine, Henon, Idle, Lorenz, Rossler, Weierstrass
 from .costs import Absolute, Quadratic
 from .maps import Logistic, Saturating
 from .pendulums import Acrobot, Pendulum, wrap
 from .policies import MLP, Linear
+from .stochastic import Gaussian, Uniform
 
 __all__ = [
     "MLP",
     "Absolute",
     "Acrobot",
+    "Cosine",
+    "Gaussian",
+    "Henon",
+    "Idle",
     "Linear",
     "Logistic",
+    "Lorenz",
     "Pendulum",
     "Quadratic",
+    "Rossler",
     "Saturating",
+    "Uniform",
+    "Weierstrass",
     "wrap",
 ]
 
