@@ -27,7 +27,7 @@ class Idle(fe.Policy):
 
 @attrs.frozen
 class Weierstrass(fe.System):
-    """s' = (b s + a) mod 2. With `Idle` and `Cosine`, V(s) = Σ γ^n cos(b^n π s) (the paper's Fig. 7).
+    """s' = (b s + a) mod 2. With `Idle` and `Cosine`, V(s) = Σ γ^n cos(b^n π s) (Figure 7).
 
     Attributes:
         base: The whole number b. If it is a power of 2, float64 orbits end at 0.

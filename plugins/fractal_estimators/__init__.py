@@ -2,7 +2,14 @@
 
 import fractal_engine as fe
 
+from .cloning import StochasticLyapunov
+from .comparisons import Spread, Theorem
+from .difference import PerformanceDifference
+from .dimension import GraphDimension, Uncertainty, accumulated_uncertainty
+from .exponents import GrowthCurve, LyapunovSpectrum, LyapunovSweep
+from .forecast import Forecast
 from .gradients import PathwiseGradient, PolicyGradient, pathwise_gradient, policy_gradient
+from .holder import Holder
 from .lyapunov import Lyapunov, predicted_alpha
 from .objective import Objective
 from .paths import Trajectory
@@ -11,16 +18,28 @@ from .slices import Plane, Slice, Zoom
 from .sweeps import Sweep
 
 __all__ = [
+    "GraphDimension",
+    "GrowthCurve",
+    "Forecast",
+    "Holder",
     "HolderRegression",
     "Lyapunov",
+    "LyapunovSpectrum",
+    "LyapunovSweep",
     "Objective",
     "PathwiseGradient",
+    "PerformanceDifference",
     "Plane",
     "PolicyGradient",
     "Slice",
+    "Spread",
+    "StochasticLyapunov",
     "Sweep",
+    "Theorem",
     "Trajectory",
+    "Uncertainty",
     "Zoom",
+    "accumulated_uncertainty",
     "pathwise_gradient",
     "policy_gradient",
     "predicted_alpha",

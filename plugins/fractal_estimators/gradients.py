@@ -9,10 +9,10 @@ import numpy as np
 import fractal_engine as fe
 
 from . import fields
-from .paths import PathJob, Recording, Rollouts, paths_of
+from .paths import PathJob, Recording, Rollouts, beginning, paths_of
 
 _WINDOW = 32
-"""A loop has no input that changes with time, so it is handed the baseline this many steps at once."""
+"""A loop has no input that changes with time, so it gets the baseline this many steps at once."""
 _MOST_DIFFERENCED = 256
 
 
@@ -73,7 +73,8 @@ class _GradientJob(PathJob):
 
     def _variables(self, rollouts: fe.Array) -> dict[str, Any]:
         sums = {"gradient": np.zeros((1, len(self.problem.theta))), "total": 0.0}
-        return self.beginning(rollouts) | sums | {"gamma": self.problem.gamma, "weight": 1.0}
+        variables = beginning(self.problem, self.seed, rollouts, self.paths)
+        return variables | sums | {"gamma": self.problem.gamma, "weight": 1.0}
 
     def _rows(self, rollouts: Rollouts) -> fe.Rows:
         finite = np.isfinite(rollouts["total"]) & np.isfinite(rollouts["state"]).all(axis=1)
@@ -166,7 +167,7 @@ def _check_theta(problem: fe.Problem) -> None:
 def policy_gradient(
     problem: fe.Problem, seed: int, samples: int, baseline: bool = True
 ) -> fe.Rounds[Gradient]:
-    """Eq. 3 on at least `samples` paths, shared evenly among the starts, whatever `problem.paths`."""
+    """Eq. 3 on at least `samples` paths, shared among the starts, whatever `problem.paths` is."""
     check_policy_gradient(problem)
     problem, starts, steps = problem.replace(paths=1), len(problem.starts), problem.steps
     paths = max(2, math.ceil(samples / starts))

@@ -9,6 +9,8 @@ import numpy as np
 
 import fractal_engine as fe
 
+from .paths import Rollouts, beginning, paths_of
+
 METHODS = ("auto", "tangents", "twins")
 
 
@@ -31,12 +33,23 @@ def uses_tangents(problem: fe.Problem, method: str) -> bool:
     return possible
 
 
+def check_method(problem: fe.Problem, method: str) -> None:
+    """Refuses a method that does not fit, without tracing the problem unless it must."""
+    if method != "auto" or not problem.system.restorable:
+        uses_tangents(problem, method)
+
+
 def _length(vector: Any) -> Any:
     return abs(vector[0]) if len(vector) == 1 else np.sqrt(vector @ vector)
 
 
-def _by_tangents(loop: fe.ClosedLoop, v: Any, move: fe.Move) -> tuple[list[Any], Any, Any]:
-    """The images of the directions, the length that counts as none, and whether a jump was met."""
+def _resolution(loop: fe.ClosedLoop) -> float:
+    """Twins cannot tell a step that shrinks by more than this from one that merges them."""
+    return 8 * math.sqrt(loop.rounding)
+
+
+def _by_tangents(loop: fe.ClosedLoop, v: Any, move: fe.Move) -> tuple[list[Any], Any]:
+    """The images of the directions, and whether a jump was met."""
     # Displacing by `origin`, which is 0, puts the derivative in the system's own coordinates.
     displaced = loop.displace(v.state, v.origin)
     shift = loop.difference(move.next_state, fe.held(move.next_state))
@@ -44,46 +57,81 @@ def _by_tangents(loop: fe.ClosedLoop, v: Any, move: fe.Move) -> tuple[list[Any],
         fe.tangent(shift, (v.state, fe.tangent(displaced, (v.origin, direction))))
         for direction in v.directions
     ]
-    return images, 0.0, False
+    return images, False
 
 
-def _by_twins(loop: fe.ClosedLoop, v: Any, move: fe.Move) -> tuple[list[Any], Any, Any]:
+def _by_twins(loop: fe.ClosedLoop, v: Any, move: fe.Move) -> tuple[list[Any], Any]:
     relative = math.sqrt(loop.rounding)
-    size = _length(loop.difference(v.state, 0 * v.state))
+    size = np.max(np.abs(loop.difference(v.state, v.zero)))
     separation = relative * np.maximum(size, v.scale)
     images = []
     for direction in v.directions:
         twin = loop.advance(v.theta, loop.displace(v.state, separation * direction), v.noise)
         images.append(loop.difference(twin.next_state, move.next_state) / separation)
     # No smooth step parts twins this far: they lie on two sides of a wrap, a limit or a contact.
-    jumped = np.any(np.stack([_length(image) for image in images]) > relative**-0.5)
-    return images, 8 * relative, jumped
+    return images, np.any(np.stack([_length(image) for image in images]) > relative**-0.5)
 
 
 def _grow(tangents: bool, loop: fe.ClosedLoop, v: Any) -> fe.Update:
-    """One step of Benettin's method: carry the directions along, and make them orthonormal again."""
+    """One step of Benettin's method: carry the directions on, and make them orthonormal again."""
     move = loop.advance(v.theta, v.state, v.noise)
-    images, nothing, jumped = (_by_tangents if tangents else _by_twins)(loop, v, move)
+    images, jumped = (_by_tangents if tangents else _by_twins)(loop, v, move)
     units: list[Any] = []
-    logs = []
+    logs, losses = [], []
     for image in images:
+        # What projection leaves of a direction that has collapsed onto the others is rounding.
+        nothing = (1e-14 * _length(image) if units else 0.0) if tangents else _resolution(loop)
         for unit in units:
             image = image - (image @ unit) * unit
         length = _length(image)
         lost = length <= nothing
-        logs.append(np.log(np.where(lost, 0.0, length)))
+        losses.append(lost)
+        logs.append(np.log(np.where(lost, _resolution(loop), length)))
         units.append(np.where(lost, v.directions[len(units)], image / length))
-    # A step with a jump is not counted, and the twins try the other side. Nor is one after the end.
-    counts = np.logical_not(jumped | (v.ended != 0))
+    # A step with a jump is not counted, and the twins try the other side.
     carry = {
         "state": move.next_state,
         "noise": move.noise,
         "directions": np.where(jumped, -v.directions, np.stack(units)),
-        "growth": v.growth + np.where(counts, np.stack(logs), 0.0),
-        "counted": v.counted + counts,
+        "growth": v.growth + np.where(jumped, 0.0, np.stack(logs)),
+        "lost": v.lost + np.where(jumped, 0.0, np.stack(losses)),
+        "counted": v.counted + np.where(jumped, 0.0, 1.0),
         "ended": move.done,
     }
     return fe.Update(carry, stop=move.done)
+
+
+class Displacements(Rollouts):
+    """Rollouts that each carry `count` orthonormal displacements."""
+
+    def __init__(
+        self, loop: fe.ClosedLoop, tangents: bool, seed: int, count: int, **variables: Any
+    ) -> None:
+        size, starts = loop.displacement_size, variables["state"]
+        if count > size:
+            raise fe.InputError(f"a state of {size} dimensions has no {count} exponents")
+        self._count = count
+        # A smooth orbit passes that near a fold now and then, which in float32 is often.
+        self._losses_by_chance = 0.0 if tangents else 32 * _resolution(loop)
+        super().__init__(
+            loop,
+            functools.partial(_grow, tangents),
+            directions=_orthonormal(fe.normals(seed, range(count), size))[None],
+            origin=np.zeros((1, size)),
+            zero=np.zeros_like(starts[:1]),
+            scale=np.where(starts.any(axis=1), np.minimum(np.abs(starts).max(axis=1), 1), 1),
+            **variables,
+        )
+
+    def grow(self, steps: int) -> tuple[fe.Array, fe.Array]:
+        """Runs on, and gives the sums of log growth (rollouts, count) and the steps behind them."""
+        zeros = np.zeros((1, self._count))
+        self.advance(steps, growth=zeros, lost=zeros, counted=0.0)
+        counted = self["counted"]
+        vanished = self["lost"] > self._losses_by_chance * counted[:, None]
+        growth = np.where(np.logical_or.accumulate(vanished, axis=1), -np.inf, self["growth"])
+        finite = np.isfinite(self["state"]).all(axis=1, keepdims=True)
+        return np.where(finite, growth, np.nan), counted
 
 
 @attrs.frozen(eq=False)
@@ -107,11 +155,7 @@ class Growth(fe.Job):
     @property
     def repeats(self) -> int:
         """The rows for each θ."""
-        return len(self.problem.starts) * self._paths
-
-    @property
-    def _paths(self) -> int:
-        return self.problem.paths if self.problem.stochastic else 1
+        return len(self.problem.starts) * paths_of(self.problem)
 
     @property
     def rows(self) -> int:
@@ -127,35 +171,14 @@ class Growth(fe.Job):
 
     def run(self, loop: fe.ClosedLoop, first: int, stop: int) -> fe.Rows:
         point, repeat = np.divmod(np.arange(first, stop), self.repeats)
-        starts = self.problem.starts[repeat // self._paths]
-        size = loop.displacement_size
-        if self.count > size:
-            raise fe.InputError(f"a state of {size} dimensions has no {self.count} exponents")
-        fixed = {
-            "theta": self.problem.theta[None],
-            "origin": np.zeros((1, size)),
-            "scale": np.where(starts.any(axis=1), np.minimum(np.abs(starts).max(axis=1), 1), 1),
-        }
+        variables = beginning(self.problem, self.seed, repeat, paths_of(self.problem))
         if self.thetas:
-            fixed["theta"] = self.thetas.build(point[0], point[-1] + 1)[point - point[0]]
-        moving = {
-            "state": starts,
-            "noise": fe.noise_streams(self.seed, repeat),
-            "directions": _orthonormal(fe.normals(self.seed, range(self.count), size))[None],
-            "ended": np.zeros(1),
-        }
-        growth = np.zeros((stop - first, len(self.segments), self.count))
-        counted = np.zeros(growth.shape[:2])
-        body = functools.partial(_grow, self.tangents)
-        for index, steps in enumerate(self.segments):
-            sums = {"growth": np.zeros((1, self.count)), "counted": 0.0}
-            last = loop.scan(body, steps, few_rows=self.rows <= 4, **fixed, **moving, **sums)
-            ended = np.broadcast_to(moving["ended"] != 0, len(starts))
-            finite = np.isfinite(last["state"]).all(axis=1) | ended
-            growth[:, index] = np.where(finite[:, None], last["growth"], np.nan)
-            counted[:, index] = last["counted"]
-            moving = {name: last[name] for name in moving} | {"ended": ended | (last["ended"] != 0)}
-        return {"growth": growth, "counted": counted}
+            variables["theta"] = self.thetas.build(point[0], point[-1] + 1)[point - point[0]]
+        rollouts = Displacements(
+            loop, self.tangents, self.seed, self.count, few_rows=self.rows <= 4, **variables
+        )
+        growth, counted = zip(*map(rollouts.grow, self.segments), strict=True)
+        return {"growth": np.stack(growth, axis=1), "counted": np.stack(counted, axis=1)}
 
 
 def _orthonormal(vectors: fe.Array) -> fe.Array:

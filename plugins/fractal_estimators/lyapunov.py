@@ -8,7 +8,9 @@ import numpy as np
 
 import fractal_engine as fe
 
-from .growth import Growth, uses_tangents
+from . import fields
+from .growth import Growth, check_method, uses_tangents
+from .paths import paths_of
 
 _BLOCKS = 16
 _WANTED_ERROR = 0.001
@@ -37,6 +39,12 @@ class Exponents:
     diverged: fe.Array
     steps: int
     tangents: bool
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """For a result: `steps`, `method`, and the count of rollouts that `diverged`."""
+        method = "tangents" if self.tangents else "twins"
+        return {"steps": self.steps, "method": method, "diverged": self.diverged.sum()}
 
 
 def measure_exponents(
@@ -69,8 +77,48 @@ def measure_exponents(
     return Exponents(value, error, diverged, steps, job.tangents)
 
 
-def optional_steps(steps: Any) -> int | None:
-    return None if steps is None else fe.whole_number(steps, "steps")
+def default_steps(problem: fe.Problem) -> int:
+    """The horizon, or without one, a run long enough for an average."""
+    return problem.horizon or max(problem.steps, _STEPS_WITHOUT_HORIZON)
+
+
+def refine_exponents(
+    problem: fe.Problem, steps: int | None, seed: int, method: str, count: int = 1
+) -> fe.Rounds[Exponents]:
+    """Over `steps`, or without them, over the horizon and then on, if that helps."""
+    found = yield from measure_exponents(
+        problem, steps or default_steps(problem), seed, method, count
+    )
+    if steps or not fe.ClosedLoop.of(problem).compiles("observe", "act", "step", "done"):
+        return found
+    wanted = _WANTED_ERROR * min(problem.system.dt or 1, 1)
+    rollouts = len(problem.starts) * paths_of(problem)
+    affordable = min(2**18, 2**27 // max(len(problem.theta), 1)) // rollouts
+    value, error = found.value[0, 0], found.error[0, 0]
+    if not error > wanted or affordable < 2 * found.steps:
+        return found
+    needed = min(affordable, 2 * found.steps * math.ceil((error / wanted) ** 2))
+    longer = yield from measure_exponents(problem, needed, seed, method, count)
+    # Chaos can die out long after the horizon, as the acrobot's does. J knows nothing of that.
+    change = abs(longer.value[0, 0] - value)
+    same_nature = change < 4 * error and (change < abs(value) / 4 or abs(value) < 2 * error)
+    return longer if same_nature else found
+
+
+def per_time(problem: fe.Problem, **per_step: Any) -> dict[str, Any]:
+    """Each value over the system's `dt`, as `<name>_per_time`. A map has none."""
+    dt = problem.system.dt
+    return {f"{name}_per_time": value / dt for name, value in per_step.items()} if dt else {}
+
+
+def theorem(exponent: Any, gamma: float) -> dict[str, Any]:
+    """An `exponent` per step, with the `critical_gamma` and `predicted_alpha` that follow."""
+    with np.errstate(over="ignore"):
+        return {
+            "exponent": exponent,
+            "critical_gamma": np.exp(-exponent),
+            "predicted_alpha": predicted_alpha(exponent, gamma),
+        }
 
 
 @attrs.frozen
@@ -87,36 +135,16 @@ class Lyapunov(fe.Estimator):
         method: "tangents", "twins", or "auto" for tangents wherever the problem compiles.
     """
 
-    steps: int | None = attrs.field(default=None, converter=optional_steps)
+    steps: int | None = attrs.field(default=None, converter=fields.whole())
     method: str = "auto"
 
     def check(self, problem: fe.Problem) -> None:
-        if self.method != "auto" or not problem.system.restorable:
-            uses_tangents(problem, self.method)
+        check_method(problem, self.method)
 
     def estimate(self, problem: fe.Problem, rng: np.random.Generator) -> fe.Estimate:
-        seed = fe.draw_seed(rng)
-        steps = self.steps or problem.horizon or max(problem.steps, _STEPS_WITHOUT_HORIZON)
-        found = yield from measure_exponents(problem, steps, seed, self.method)
-        affordable = min(2**18, 2**27 // max(len(problem.theta), 1)) // len(problem.starts)
-        compiled = fe.ClosedLoop.of(problem).compiles("observe", "act", "step", "done")
-        error = found.error.item()
-        if not self.steps and compiled and error > _WANTED_ERROR and affordable > 2 * steps:
-            needed = min(affordable, 2 * steps * math.ceil((error / _WANTED_ERROR) ** 2))
-            longer = yield from measure_exponents(problem, needed, seed, self.method)
-            if abs(longer.value - found.value).item() < 4 * error:
-                found = longer
-
-        exponent, dt = found.value.item(), problem.system.dt
-        with np.errstate(over="ignore"):
-            critical_gamma = np.exp(-exponent)
+        found = yield from refine_exponents(problem, self.steps, fe.draw_seed(rng), self.method)
+        exponent = found.value.item()
         return fe.Result(
-            {"exponent_per_time": exponent / dt} if dt else {},
-            exponent=exponent,
+            theorem(exponent, problem.gamma) | per_time(problem, exponent=exponent) | found.record,
             error=found.error.item(),
-            critical_gamma=critical_gamma,
-            predicted_alpha=predicted_alpha(exponent, problem.gamma),
-            steps=found.steps,
-            method="tangents" if found.tangents else "twins",
-            diverged=found.diverged.item(),
         ).labelled(headline=("exponent", "error", "critical_gamma", "predicted_alpha", "diverged"))

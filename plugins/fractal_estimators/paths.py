@@ -28,13 +28,16 @@ class PathJob(fe.Job):
     def rows(self) -> int:
         return len(self.problem.starts) * self.paths
 
-    def beginning(self, rollouts: fe.Array) -> dict[str, fe.Array]:
-        """The variables `theta`, `state` and `noise` of these rollouts."""
-        return {
-            "theta": self.problem.theta[None],
-            "state": self.problem.starts[rollouts // self.paths],
-            "noise": fe.noise_streams(self.seed, rollouts),
-        }
+
+def beginning(
+    problem: fe.Problem, seed: int, rollouts: fe.Array, paths: int
+) -> dict[str, fe.Array]:
+    """The variables `theta`, `state` and `noise` of these rollouts, with `paths` from each start."""
+    return {
+        "theta": problem.theta[None],
+        "state": problem.starts[rollouts // paths],
+        "noise": fe.noise_streams(seed, rollouts),
+    }
 
 
 def paths_of(problem: fe.Problem) -> int:
@@ -100,7 +103,7 @@ class Recording(PathJob):
 
     def run(self, loop: fe.ClosedLoop, first: int, stop: int) -> fe.Rows:
         body = functools.partial(_record, self.with_states)
-        variables = self.beginning(np.arange(first, stop))
+        variables = beginning(self.problem, self.seed, np.arange(first, stop), self.paths)
         rows = loop.scan(body, self.steps, few_rows=self.rows <= 4, length=0.0, **variables)
         del rows["noise"]
         return rows

@@ -78,7 +78,7 @@ class View(fe.Estimator):
             vector = np.array(along)
         else:
             size = len(centre_of(problem, self.over, None))
-            # A line has one direction, and turning it round at random would only mirror the picture.
+            # In one dimension, a random direction would only mirror the picture.
             vector = fe.normals(fe.draw_seed(rng), [0], size)[0] if size > 1 else np.ones(1)
         scaled: fe.Array = vector / fields.length(vector) if self.unit else vector
         return scaled
