@@ -3,11 +3,29 @@
 import fractal_engine as fe
 
 from .base import GymSystem, Reward
+from .categorical import Categorical
+from .choosing import problem_for, system_for
+from .classic import EQUIVALENTS, GymAcrobot, GymCartPole, GymMountainCar, GymPendulum
+from .environment import Environment
+from .making import Source
 from .simulated import MuJoCo
 
-__all__ = ["GymSystem", "MuJoCo", "Reward"]
+__all__ = [
+    "Categorical",
+    "Environment",
+    "GymAcrobot",
+    "GymCartPole",
+    "GymMountainCar",
+    "GymPendulum",
+    "GymSystem",
+    "MuJoCo",
+    "Reward",
+    "Source",
+    "problem_for",
+    "system_for",
+]
 
 
 @fe.hookimpl
 def fractal_plugins() -> list[type]:
-    return [MuJoCo, Reward]
+    return [*EQUIVALENTS, Categorical, Environment, MuJoCo, Reward]

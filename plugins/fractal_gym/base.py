@@ -1,5 +1,6 @@
 """What every system made from a Gymnasium environment offers."""
 
+import math
 from abc import abstractmethod
 from typing import Any
 
@@ -11,6 +12,11 @@ import fractal_engine as fe
 class GymSystem(fe.System):
     """A system with a reward of its own, and starts that a seed chooses."""
 
+    @property
+    @abstractmethod
+    def made(self) -> Any:
+        """A real Gymnasium environment, which the system owns."""
+
     @abstractmethod
     def reset(self, seed: int) -> fe.Array:
         """The state after the environment's `reset(seed=seed)`."""
@@ -18,6 +24,25 @@ class GymSystem(fe.System):
     @abstractmethod
     def reward(self, state: fe.Array, action: fe.Array, next_state: fe.Array) -> Any:
         """The environment's reward for this step."""
+
+    @property
+    def start(self) -> fe.Array:
+        return self.reset(0)
+
+    @property
+    def time_limit(self) -> int | None:
+        """The length of an episode, if it has one. Give it to a `Problem` as the horizon."""
+        spec = self.made.spec
+        return spec.max_episode_steps if spec else None
+
+    @property
+    def observation_size(self) -> int:
+        return len(self.observe(self.start))
+
+    @property
+    def action_size(self) -> int:
+        """The length of an action. A discrete one is a single number, counted from 0."""
+        return math.prod(self.made.action_space.shape)
 
 
 @attrs.frozen

@@ -1,5 +1,6 @@
 """Makes Gymnasium environments, and says what is wrong when that fails."""
 
+import contextlib
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
@@ -20,7 +21,7 @@ def make(source: Source, options: Mapping[str, Any]) -> Any:
             f"`lambda: MyEnv()`, not as {source!r:.80}"
         )
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _without_log(source):
             # A checkpoint belongs to its version of the environment, however old.
             warnings.filterwarnings("ignore", ".*is out of date")
             if isinstance(source, str):
@@ -32,6 +33,31 @@ def make(source: Source, options: Mapping[str, Any]) -> Any:
     if not isinstance(env, gymnasium.Env):
         raise fe.InputError(f"{name_of(source)} must return one gymnasium.Env, not {env!r:.80}")
     return env
+
+
+def _without_log(source: Source) -> contextlib.AbstractContextManager[None]:
+    """Some of Gymnasium's models make MuJoCo write a log file as they are loaded."""
+    import gymnasium
+
+    spec = gymnasium.registry.get(source) if isinstance(source, str) else None
+    if spec and str(spec.entry_point).startswith("gymnasium.envs.mujoco."):
+        from .physics import silence
+
+        return silence()
+    return contextlib.nullcontext()
+
+
+def layers_of(env: Any) -> list[Any]:
+    """The wrappers, from the outside in, and then the environment itself."""
+    return [env] if env is env.unwrapped else [env, *layers_of(env.env)]
+
+
+def is_wrapped(env: Any) -> bool:
+    """Whether it has other wrappers than those that `gymnasium.make` adds to every environment."""
+    from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
+
+    usual = OrderEnforcing, PassiveEnvChecker, TimeLimit
+    return any(type(layer) not in usual for layer in layers_of(env)[:-1])
 
 
 def name_of(source: Source) -> str:

@@ -24,30 +24,30 @@ _USUAL_ROWS = 32
 
 
 class _Silence:
-    """Keeps MuJoCo from printing, and from leaving MUJOCO_LOG.TXT, while any thread is stepping."""
+    """Keeps MuJoCo from printing, and from leaving MUJOCO_LOG.TXT, while any thread is inside."""
 
     def __init__(self) -> None:
-        self.lock, self.steppers, self.before = threading.Lock(), 0, None
+        self.lock, self.users, self.before = threading.Lock(), 0, None
         self.silent = mujoco.MjLogConfig.get()
         self.silent.logto_console = self.silent.logto_file = False
 
     @contextlib.contextmanager
     def __call__(self) -> Iterator[None]:
         with self.lock:
-            if not self.steppers:
+            if not self.users:
                 self.before = mujoco.MjLogConfig.get()
                 self.silent.set()
-            self.steppers += 1
+            self.users += 1
         try:
             yield
         finally:
             with self.lock:
-                self.steppers -= 1
-                if not self.steppers and self.before:
+                self.users -= 1
+                if not self.users and self.before:
                     self.before.set()
 
 
-_silence = _Silence()
+silence = _Silence()
 
 
 class Physics:
@@ -89,7 +89,7 @@ class Physics:
         following = np.full(rows.shape, np.nan)
         (sound,) = np.isfinite(cores).all(axis=1).nonzero()
         if sound.size:
-            with _silence():
+            with silence():
                 following[sound] = (self._together if self._batched else self._in_turn)(
                     cores[sound]
                 )

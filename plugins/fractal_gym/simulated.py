@@ -10,7 +10,7 @@ import numpy as np
 import fractal_engine as fe
 
 from .base import GymSystem
-from .making import make
+from .making import is_wrapped, make
 
 if TYPE_CHECKING:
     from .task import Task
@@ -20,8 +20,9 @@ _DERIVED_UNIT = 1024.0
 
 
 def is_stock_mujoco(env: Any) -> bool:
-    """Whether an environment without wrappers is one of Gymnasium's own MuJoCo classes."""
-    return type(env).__module__.startswith("gymnasium.envs.mujoco.")
+    """Whether an environment, made by its id, is one of Gymnasium's MuJoCo classes, unwrapped."""
+    is_stock = type(env.unwrapped).__module__.startswith("gymnasium.envs.mujoco.")
+    return is_stock and not is_wrapped(env)
 
 
 @attrs.frozen(eq=False)
@@ -63,15 +64,18 @@ class MuJoCo(GymSystem):
         object.__setattr__(self, "digest", self._task.digest)
 
     @functools.cached_property
+    def made(self) -> Any:
+        return make(self.env_id, self.options)
+
+    @functools.cached_property
     def _task(self) -> "Task":
-        made = make(self.env_id, self.options)
-        if not is_stock_mujoco(made.unwrapped) or made.spec.additional_wrappers:
+        if not is_stock_mujoco(self.made):
             raise fe.InputError(
                 f"{self.env_id} is not one of Gymnasium's own MuJoCo environments: use Environment"
             )
         from .task import Task
 
-        return Task(made.unwrapped)
+        return Task(self.made.unwrapped)
 
     @functools.cached_property
     def _coordinates(self) -> tuple[fe.Array, fe.Array]:
@@ -88,14 +92,6 @@ class MuJoCo(GymSystem):
     @property
     def start(self) -> fe.Array:
         return self._task.start
-
-    @property
-    def observation_size(self) -> int:
-        return int(self._task.env.observation_space.shape[0])
-
-    @property
-    def action_size(self) -> int:
-        return int(self._task.env.model.nu)
 
     def reset(self, seed: int) -> fe.Array:
         return self._task.reset(seed)

@@ -41,6 +41,12 @@ class Upright(fe.Cost):
         return 1.25 - self.system.observe(state)[0] + 0.001 * action @ action
 
 
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    """Gymnasium's own environments leave MuJoCo's log in the current folder."""
+    monkeypatch.chdir(tmp_path)
+
+
 def linear_problem(system, scale, **more):
     policy = Linear(system.observation_size, system.action_size)
     theta = np.random.default_rng(0).normal(0, scale, policy.size)
@@ -102,9 +108,8 @@ def _first_step(problem):
     return problem.system.step(problem.start, np.ones(3))[:13]
 
 
-@pytest.mark.parametrize("env_id", ["Hopper-v5", "Ant-v5"])
-def test_a_blow_up_is_nan_and_leaves_no_log(env_id, tmp_path, monkeypatch, capfd):
-    monkeypatch.chdir(tmp_path)
+@pytest.mark.parametrize("env_id", ["HalfCheetah-v5", "Ant-v5"])
+def test_a_blow_up_is_nan_and_leaves_no_log(env_id, tmp_path, capfd):
     system = MuJoCo(env_id)
     wild = system.displace(system.start, 1e9 + 0 * system.difference(system.start, system.start))
     states = system.step_batch(np.array([wild, system.start]), np.zeros((2, system.action_size)))
