@@ -9,8 +9,10 @@ import fractal_engine as fe
 
 from .neighbourhood import Neighbourhood, centre_of, optional_direction
 
+DEFAULT_SIGMAS = tuple(float(f"1e{power}") for power in range(-12, -2))
 
-def _sigmas(values: Any) -> tuple[float, ...]:
+
+def scales(values: Any) -> tuple[float, ...]:
     sigmas = np.unique(fe.frozen_array(values, "sigmas"))
     if len(sigmas) < 2 or sigmas[0] <= 0:
         raise fe.InputError("sigmas must be at least two different numbers above 0")
@@ -42,9 +44,7 @@ class HolderRegression(fe.Estimator):
         direction: Samples along this direction only.
     """
 
-    sigmas: tuple[float, ...] = attrs.field(
-        default=tuple(float(f"1e{power}") for power in range(-12, -2)), converter=_sigmas
-    )
+    sigmas: tuple[float, ...] = attrs.field(default=DEFAULT_SIGMAS, converter=scales)
     samples: int = attrs.field(default=256, converter=_samples)
     over: str = "theta"
     direction: tuple[float, ...] | None = attrs.field(default=None, converter=optional_direction)

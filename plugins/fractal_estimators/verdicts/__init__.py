@@ -1,0 +1,1 @@
+"""From J on a ladder of scales to a verdict. `docs/verdicts.md` states the rules."""

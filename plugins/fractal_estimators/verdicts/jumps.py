@@ -1,0 +1,139 @@
+"""Locating discontinuities of J, and the time step at which they arise."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+import fractal_engine as fe
+
+from ..neighbourhood import Neighbourhood
+from .ladder import RATIO, Ladder
+
+_TRIES = 4
+_LONGEST_PATH = 100_000
+
+
+@attrs.frozen(eq=False)
+class Jump:
+    """J changes by `size` between the points `before` and `after`, which lie at the scale `sigma`."""
+
+    sigma: float
+    size: float
+    before: fe.Array
+    after: fe.Array
+
+
+def _direction(around: Neighbourhood, draw: int) -> fe.Array:
+    return np.asarray(around.cloud([1.0], range(draw, draw + 1)).parts(0, 1)[1])
+
+
+def jump_at_centre(around: Neighbourhood, ladder: Ladder, least: float) -> Jump | None:
+    """In a share of directions, J tends to another value than J(θ) as σ shrinks."""
+    # Scales below the fourth may round to θ itself.
+    offsets = np.abs(ladder.changes[:, 3])
+    drift = np.abs(ladder.steps[:, 2:4]).max(axis=1)
+    apart = (offsets > 100 * drift) & (offsets > max(least, 64 * ladder.noise))
+    if apart.mean() < 0.1:
+        return None
+    draw = int(np.argmax(apart))
+    after = around.centre + ladder.scales[3] * _direction(around, draw)[0]
+    return Jump(0.0, float(offsets[draw]), around.centre, after)
+
+
+def find_jump(
+    around: Neighbourhood, ladder: Ladder, scales: range, least: float
+) -> fe.Rounds[Jump | None]:
+    """Bisects where the most abrupt directions first stop being linear, within these scales."""
+    # Within a few roundings of θ, every change is a jump.
+    scales = scales[np.count_nonzero(ladder.sigma[scales] < 2**14 * ladder.grain) :]
+    if not scales:
+        return None
+    residuals = np.abs(ladder.residuals[:, scales])
+    broken = residuals > np.maximum(0.2 * ladder.step, np.maximum(ladder.floor, least))[scales]
+    (draws,) = np.nonzero(broken.any(axis=1))
+    first = broken[draws].argmax(axis=1)
+    expected = np.abs(ladder.steps - ladder.residuals)[:, scales] + ladder.floor[scales]
+    abrupt = np.argsort(-(residuals / expected)[draws, first], kind="stable")[:_TRIES]
+    found = yield from fe.together(
+        _bisect(around, ladder, int(draws[i]), float(ladder.sigma[scales[first[i]]]), least)
+        for i in abrupt
+    )
+    jumps = [jump for jump in found if jump]
+    return min(jumps, key=lambda jump: jump.sigma) if 2 * len(jumps) >= max(len(found), 1) else None
+
+
+def _bisect(
+    around: Neighbourhood, ladder: Ladder, draw: int, sigma: float, least: float
+) -> fe.Rounds[Jump | None]:
+    """Follows the quarter whose change stands out. That of a jump stays, while the others' fade."""
+    direction = _direction(around, draw)
+    finest = max(256 * ladder.grain / np.abs(direction).max(), 1e-13 * sigma)
+    low, high, first_gap = sigma / RATIO, sigma, 0.0
+    while True:
+        points = np.linspace(low, high, 5)
+        line = fe.Grid(around.centre, direction, [points])
+        changes = np.diff((yield around.returns(line))["J"])
+        gaps = np.abs(changes - np.median(changes))
+        quarter = int(gaps.argmax())
+        first_gap = first_gap or gaps[quarter]
+        if not gaps[quarter] > max(0.05 * first_gap, 64 * ladder.noise, least):
+            return None
+        low, high = points[quarter : quarter + 2]
+        if high - low < finest:
+            isolated = np.sort(np.abs(changes))[-2] < 0.01 * gaps[quarter]
+            before, after = line.build(quarter, quarter + 2)
+            return Jump(float(low), float(gaps[quarter]), before, after) if isolated else None
+
+
+def _part(loop: fe.ClosedLoop, v: Any) -> fe.Update:
+    move = loop.advance(v.theta, v.state, v.noise)
+    record = {"path": np.append(move.next_state, move.cost)}
+    return fe.Update({"state": move.next_state, "noise": move.noise}, record, move.done)
+
+
+@attrs.frozen(eq=False)
+class Parting(fe.Job):
+    """For each start and path of noise, the step at which two nearby rollouts part most suddenly.
+
+    The rows are that `step`, and by what `factor` their distance grows in it.
+    """
+
+    pair: fe.Array
+    over: str
+    seed: int
+
+    @property
+    def rows(self) -> int:
+        return len(self.problem.starts) * self._paths
+
+    @property
+    def _paths(self) -> int:
+        return self.problem.paths if self.problem.stochastic else 1
+
+    def run(self, loop: fe.ClosedLoop, first: int, stop: int) -> fe.Rows:
+        steps, factors = [], []
+        for row in range(first, stop):
+            variables = {
+                "theta": self.problem.theta[None],
+                "state": self.problem.starts[None, row // self._paths],
+                "noise": fe.noise_streams(self.seed, [row]),
+                "theta" if self.over == "theta" else "state": self.pair,
+            }
+            horizon = min(self.problem.steps, _LONGEST_PATH)
+            a, b = loop.scan(_part, horizon, few_rows=True, **variables)["path"]
+            ended = np.isnan(a) != np.isnan(b)
+            distance = np.where(ended, 1e100, np.nan_to_num(np.abs(a - b))).max(axis=1)
+            unit = 8 * loop.rounding * (np.nanmax(np.abs(a[0])) or 1.0)
+            growth = distance / np.maximum.accumulate([unit, *distance[:-1]])
+            sudden = growth >= min(growth.max(), 1e4)
+            steps.append(sudden.argmax())
+            factors.append(growth.max())
+        return {"step": np.array(steps), "factor": np.array(factors)}
+
+
+def parting_step(around: Neighbourhood, jump: Jump) -> fe.Rounds[int]:
+    """The first step, counted from 0, whose outcome differs on the two sides of a jump."""
+    pair = np.stack([jump.before, jump.after])
+    rows = yield Parting(around.problem, pair, around.over, around.seed)
+    return int(rows["step"][rows["factor"].argmax()])

@@ -1,0 +1,241 @@
+"""The rules that lead from a survey to a verdict."""
+
+import math
+
+import attrs
+import numpy as np
+
+import fractal_engine as fe
+
+from .jumps import Jump, find_jump, jump_at_centre
+from .ladder import Ladder, runs
+from .scaling import Fit, Roughness, find_roughness, fit_power
+from .survey import Survey
+
+WIDE = 6.0
+"""Decades of a power law that make a fractal, whatever lies above and below."""
+NARROW = 3.5
+"""Decades that do, if they reach down to the floor and no smooth band is in sight."""
+LIPSCHITZ = 0.97
+"""An exponent whose interval reaches this is not told from 1."""
+
+
+@attrs.frozen
+class Finding:
+    """A verdict, the scales that it holds for, and its evidence.
+
+    Attributes:
+        doubt: What left the matter open: "floor", "plateau", "margin" or nothing.
+    """
+
+    verdict: str
+    reason: str
+    advice: str
+    run: range = range(0)
+    fit: Fit | None = None
+    smooth_below: float = 0.0
+    jump: Jump | None = None
+    doubt: str = ""
+
+
+def between(ladder: Ladder, run: range) -> str:
+    return "σ from {:.0e} to {:.0e}".format(*ladder.span(run))
+
+
+def band_below(ladder: Ladder, rough: Roughness) -> range | None:
+    """The smooth band, if any, in which the roughness ends as σ shrinks."""
+    first = rough.extent.start
+    below = [band for band in ladder.bands if band.start < first and band.stop <= first + 3]
+    return below[0] if below else None
+
+
+def _band_above(ladder: Ladder, rough: Roughness) -> range | None:
+    """The smooth band, if any, that the roughness lies under."""
+    return next((band for band in ladder.bands if band.stop >= rough.extent.stop - 1), None)
+
+
+def _rises(fit: Fit) -> bool:
+    return fit.alpha > 2 * fit.margin or fit.alpha - fit.margin > 0.1
+
+
+def _reaches_floor(ladder: Ladder, rough: Roughness) -> bool:
+    return not ladder.resolved[: max(rough.extent.start - 1, 0)].any() and not band_below(
+        ladder, rough
+    )
+
+
+def _is_rounding(survey: Survey, ladder: Ladder, rough: Roughness) -> bool:
+    """Whether roughness under a smooth band is what a number format, or a tolerance, leaves."""
+    if survey.single:
+        return True
+    top = rough.extent.stop
+    plateau = top - rough.sloping.stop >= 3 or not _rises(rough.fit)
+    dies_out = ladder.grainy[: rough.sloping.start + 2].any() and not ladder.grainy[top - 2]
+    if plateau and (dies_out or rough.decades < WIDE or not _rises(rough.fit)):
+        return True
+    # Code that is not compiled may round where no one can see it, and feedback can spread such
+    # rounding over many decades.
+    opaque = not fe.ClosedLoop.of(survey.around.problem).compiles("observe", "act", "step", "cost")
+    faint = ladder.residual[rough.fit.run[-1]] < 1e-5 * ladder.step.max()
+    return bool(opaque and faint and (plateau or rough.fit.alpha < 0.1))
+
+
+def power_law(survey: Survey, ladder: Ladder, rough: Roughness) -> Finding | None:
+    """`fractal`, if the roughness is a wide power law that rounding does not explain."""
+    above, below = _band_above(ladder, rough), band_below(ladder, rough)
+    if above and _is_rounding(survey, ladder, rough):
+        return None
+    needed = NARROW if not above and _reaches_floor(ladder, rough) else WIDE
+    fit = rough.fit
+    if rough.decades < needed or not _rises(fit) or fit.alpha + fit.margin >= LIPSCHITZ:
+        return None
+    reason = f"J is rough, with α = {fit.alpha:.2f}, for {between(ladder, rough.sloping)}"
+    if below:
+        reason += f", and smooth only below {ladder.span(below)[1]:.0e}"
+    else:
+        reason += ", down to the rounding floor"
+    if above:
+        reason += f"; a smooth trend hides this for {between(ladder, above)}"
+    return fractal(survey, ladder, rough, reason + ".")
+
+
+def fractal(survey: Survey, ladder: Ladder, rough: Roughness, reason: str) -> Finding:
+    gamma, fit, below = survey.around.problem.gamma, rough.fit, band_below(ladder, rough)
+    advice = "Lower γ"
+    if gamma < 1 and _rises(fit):
+        # α = −ln γ / λ, solved for the γ at which it is 1.
+        advice += f" to about {gamma ** (1 / fit.alpha):.2g}"
+    advice += ", or average J over policy noise; smaller steps will not help."
+    smooth_below = ladder.span(below)[1] if below else 0.0
+    return Finding("fractal", reason, advice, rough.sloping, fit, smooth_below)
+
+
+def _is_fine_grain(survey: Survey, ladder: Ladder, band: range) -> bool:
+    """Whether all that lies under a band is too small to be more than rounding."""
+    size = ladder.residual[: band.start + 1].max()
+    if survey.single and size < 1e-4 * max(abs(survey.value), ladder.step.max()):
+        return True
+    return bool(ladder.sigma[band.start] < 1e-4 * survey.reach and size < ladder.step[band.start])
+
+
+def _smooth_band(survey: Survey, ladder: Ladder, rough: Roughness | None) -> range | None:
+    """The lowest smooth band that has nothing but rounding under it, and is not itself rounding."""
+    slope = ladder.step / ladder.sigma
+    chosen = None
+    for band in ladder.bands:
+        fine = _is_fine_grain(survey, ladder, band)
+        if chosen:
+            # Between two flips of a rounded number J is linear too, but no steeper than its trend.
+            steeper = slope[chosen.start] > 10 * slope[band.start] and not survey.single
+            if not fine or steeper or slope[band.start] > 30 * slope[chosen.start]:
+                break
+        elif _is_disturbed(ladder, band):
+            under = rough and rough.extent.start < band.start
+            if not fine or (rough and under and not _is_rounding(survey, ladder, rough)):
+                continue
+        chosen = band
+    return chosen
+
+
+def _is_disturbed(ladder: Ladder, band: range) -> bool:
+    """Whether, more than a decade under the band, J is plainly not what the band foretells."""
+    under = slice(max(band.start - 2, 0))
+    return bool((ladder.residual[under] > 8 * ladder.floor[under]).any())
+
+
+def without_power_law(
+    survey: Survey, ladder: Ladder, rough: Roughness | None
+) -> fe.Rounds[Finding]:
+    """`jumps`, `smooth`, `flat` or `inconclusive`."""
+    least = 1e-4 * max(abs(survey.value), ladder.step.max()) if survey.single else 0.0
+    band = _smooth_band(survey, ladder, rough)
+    still = np.abs(ladder.changes[:, 2:]).max(axis=0) <= ladder.floor
+    quiet = runs(still)[0] if still[0] else range(0)
+    smooth_below = ladder.span(band or quiet)[1] if band or quiet else 0.0
+
+    if jump := jump_at_centre(survey.around, ladder, least):
+        return _jumps(jump, range(len(ladder.sigma)), 0.0)
+    scales = range(len(ladder.sigma))
+    if band:
+        near = np.count_nonzero(ladder.sigma <= survey.reach / 8)
+        scales = scales[band.stop - 1 : min(band.stop + 2, near)]
+    if jump := (yield from find_jump(survey.around, ladder, scales, least)):
+        return _jumps(jump, range(band.start if band else 0, len(ladder.sigma)), smooth_below)
+
+    if band:
+        return _smooth(ladder, band, rough)
+    if quiet and ladder.span(quiet)[1] >= 1e-5 * survey.reach and np.ptp(survey.centre[0]) == 0:
+        return Finding(
+            "flat",
+            f"J does not change, beyond rounding, for {between(ladder, quiet)}.",
+            "There is no gradient to follow: look for saturated actions, or a cost that ignores them.",
+            quiet,
+            smooth_below=smooth_below,
+            doubt="floor",
+        )
+    return _inconclusive(survey, ladder, rough)
+
+
+def _jumps(jump: Jump, run: range, smooth_below: float) -> Finding:
+    where = f"at σ = {jump.sigma:.1e}" if jump.sigma else "at θ itself"
+    return Finding(
+        "jumps",
+        f"J jumps by {jump.size:.2g} {where}, and is regular on either side",
+        "A gradient does not see the jumps: soften the switch or the termination, or use policy "
+        "noise wider than their spacing.",
+        run,
+        smooth_below=min(smooth_below, jump.sigma),
+        jump=jump,
+    )
+
+
+def _smooth(ladder: Ladder, band: range, rough: Roughness | None) -> Finding:
+    top = ladder.span(band)[1]
+    # The ends of a band are bent by the floor and by curvature.
+    inner = band[len(band) // 4 : len(band) - len(band) // 3]
+    fit = fit_power(ladder.sigma, ladder.steps, inner)
+    trace = rough and rough.extent.start < band.stop - 3 and _rises(rough.fit)
+    return Finding(
+        "smooth",
+        f"J is Lipschitz for {between(ladder, band)}"
+        + (", with only rounding below." if _is_disturbed(ladder, band) else "."),
+        f"A gradient describes J: keep each parameter's step below about {top:.0e}.",
+        band,
+        fit,
+        top,
+        doubt="floor" if trace and rough and rough.fit.alpha < LIPSCHITZ else "",
+    )
+
+
+def _inconclusive(survey: Survey, ladder: Ladder, rough: Roughness | None) -> Finding:
+    fit, run = (rough.fit, rough.sloping) if rough else (None, range(0))
+    if np.ptp(survey.centre[0]) > 0:
+        doubt, reason = "", f"J differs by {np.ptp(survey.centre[0]):.1e} between runs at one θ"
+        advice = "Remove the plugins' hidden randomness or state."
+    elif not rough or not fit or (rough.decades < WIDE and len(rough.extent) < 14):
+        doubt, reason = "floor", "too few scales lie between rounding and saturation"
+        advice = "Compute in float64." if survey.single else 'Use precision="extended".'
+    elif _rises(fit):
+        doubt = "margin"
+        reason = f"α = {fit.alpha:.2f} ± {fit.margin:.2f} for {between(ladder, run)}"
+        reason += " is neither clearly 1 nor a wide power law below it"
+        advice = 'γ is near the critical one: use precision="extended" to see more scales.'
+    else:
+        doubt, run = "plateau", rough.extent
+        reason = f"J's changes do not shrink for {between(ladder, run)}, as with noise"
+        advice = "Look for noise in the plugins, or try a lower γ, at which chaos shows a slope."
+    reason = f"It cannot be told: {reason}."
+    return Finding("inconclusive", reason, advice, run, fit, math.nan, doubt=doubt)
+
+
+def judge(survey: Survey) -> fe.Rounds[Finding]:
+    """The verdict that these samples give by themselves."""
+    ladder = survey.ladder
+    if ladder is None:
+        reason = "It cannot be told: rollouts diverge at θ or right beside it."
+        advice = "Bound the state or the action, or shorten the horizon."
+        return Finding("inconclusive", reason, advice, smooth_below=math.nan)
+    rough = find_roughness(ladder)
+    if rough and (finding := power_law(survey, ladder, rough)):
+        return finding
+    return (yield from without_power_law(survey, ladder, rough))
