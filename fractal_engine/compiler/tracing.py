@@ -42,6 +42,11 @@ class Function:
         """Equal for two traces of a function that depends on its arguments alone."""
         return [(node.op, node.value) for node in self.output.graph.nodes]
 
+    @property
+    def operations(self) -> int:
+        nodes = [node for node in ancestors([self.output]) if node.args and node.op != "gather"]
+        return sum(node.args[0].size if node.op == "dense" else node.size or 1 for node in nodes)
+
     def inline(self, graph: Graph, args: Sequence[Traced]) -> Traced:
         """Its result, as part of another graph."""
 

@@ -154,6 +154,12 @@ class ClosedLoop:
         """The relative rounding error of the coarsest method: that of float32, or of float64."""
         return 2.0**-24 if any(method.single for method in self.methods.values()) else 2.0**-53
 
+    @functools.cached_property
+    def operations(self) -> float:
+        """Roughly the arithmetic in one step. A method that is not compiled counts as 20,000."""
+        methods = [self.methods[role] for role in ("observe", "act", "step", "cost", "done")]
+        return sum(method.graph.operations if method.graph else 20_000 for method in methods)
+
     @property
     def grain(self) -> int:
         """Rows come cheapest in multiples of this."""
