@@ -24,8 +24,8 @@ class Theorem(fe.Estimator):
     """Theorem 4.2 beside the measurement: λ, the exponent that it predicts, and the one sampled.
 
     Gives `exponent` (λ per step), `error`, `critical_gamma` and `predicted_alpha` from `lyapunov`,
-    and `measured_alpha`, `slope`, `intercept`, `sigma` and `variance` from `regression`. The theorem
-    is a lower bound, so the measured exponent may well be the greater.
+    and `measured_alpha`, `slope`, `intercept`, `sigma` and `variance` from `regression`. The
+    theorem is a lower bound, so the measured exponent may well be the greater.
     """
 
     lyapunov: fe.Estimator = attrs.field(default=Lyapunov(), converter=_estimator)
@@ -83,7 +83,7 @@ class Spread(fe.Estimator):
             )
         values = np.array([result[self.of] for result in results], float)
         known = values[~np.isnan(values)]
-        # Averaging two neighbours, where others interpolate, keeps an infinite value from being NaN.
+        # Interpolating between neighbours would turn an infinite value into NaN.
         ranks = np.array([0.1, 0.5, 0.9]) * (len(known) - 1)
         neighbours = np.array([np.floor(ranks), np.ceil(ranks)], int)
         low, median, high = np.sort(known)[neighbours].mean(axis=0) if known.size else [np.nan] * 3

@@ -12,7 +12,7 @@ from .sweeps import coordinate_line
 
 
 def kaplan_yorke(exponents: fe.Array) -> float:
-    """The dimension at which volumes stop growing, or NaN if the exponents given do not reach it."""
+    """The dimension at which volumes stop growing, or NaN if these exponents do not reach it."""
     sums = np.cumsum([0.0, *exponents])
     (shrinking,) = np.nonzero(sums < 0)
     if not shrinking.size:

@@ -123,7 +123,7 @@ def theorem(exponent: Any, gamma: float) -> dict[str, Any]:
 
 @attrs.frozen
 class Lyapunov(fe.Estimator):
-    """The maximal Lyapunov exponent λ = lim (1/t) ln(‖ΔZ(t)‖ / ‖ΔZ0‖) of the closed loop (Def. 3.1).
+    """The maximal Lyapunov exponent λ = lim (1/t) ln(‖ΔZ(t)‖ / ‖ΔZ0‖) of the loop (Def. 3.1).
 
     Gives `exponent` (natural log, per step) with its standard `error`, `exponent_per_time` if the
     system has a `dt`, `critical_gamma` = e^(−λ), above which J may have no gradient, and

@@ -32,7 +32,7 @@ class PathJob(fe.Job):
 def beginning(
     problem: fe.Problem, seed: int, rollouts: fe.Array, paths: int
 ) -> dict[str, fe.Array]:
-    """The variables `theta`, `state` and `noise` of these rollouts, with `paths` from each start."""
+    """The variables `theta`, `state` and `noise` of these rollouts, `paths` from each start."""
     return {
         "theta": problem.theta[None],
         "state": problem.starts[rollouts // paths],
