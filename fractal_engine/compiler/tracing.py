@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Array
 from ..errors import ENGINE
 from . import functions, linalg, ufuncs  # noqa: F401  (they fill the tables of `traced`)
-from .graph import Graph, Node, Untraceable, evaluate, rewrite
+from .graph import Graph, Node, Untraceable, ancestors, evaluate, rewrite
 from .standins import standing_in
 from .traced import Traced, active, lift
 
