@@ -29,7 +29,7 @@ def literal(node: Node) -> str:
 
 @attrs.define
 class Loop:
-    """An open loop. Set `following` to the next values of `current`, and `proceed` to leave early."""
+    """An open loop. Set `following` to the next values of `current`, and `proceed` to end it."""
 
     index: str
     current: list[str]
@@ -154,7 +154,7 @@ class Assembly:
     def loop(
         self, stop: str | int, step: int = 1, carried: Sequence[tuple[str, str]] = ()
     ) -> Iterator[Loop]:
-        """Counts from 0, at least once. `carried` gives the type and first value of each variable."""
+        """Counts from 0, at least once. `carried` gives each variable's type and first value."""
         before = self.block()
         head = self.block()
         phis = len(self.lines)

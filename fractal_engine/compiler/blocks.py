@@ -78,7 +78,7 @@ class Blocks:
         self.asm.do(f"call void @spread({vector(self.lanes)} {value}, ptr {first}, i64 {stride})")
 
     def helpers(self) -> str:
-        """`collect` and `spread` are functions, as inline they would be most of what LLVM compiles."""
+        """`collect` and `spread` are functions: inline, they would be most of the code."""
         kind, collect, spread, found = vector(self.lanes), Assembly(), Assembly(), "poison"
         for lane in range(self.lanes):
             number = collect.load("double", collect.at("%first", lane, "%stride"))

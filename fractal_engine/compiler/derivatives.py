@@ -149,7 +149,7 @@ def _reverse_maps(node: Node) -> Sequence[Linear | None]:
 def reverse(output: Node, variables: Sequence[Node]) -> list[Node]:
     """The derivative of the scalar `output` by each of the inputs `variables`."""
     graph = output.graph
-    moving = _moving([output], variables)
+    moving, certain = _moving([output], variables), _on_every_branch(output)
     # For each node, the (positions, ids) that its users hand back to it.
     owed: dict[Node, list[tuple[Array, Array]]] = defaultdict(list)
     owed[output].append((np.zeros(1, int), graph.literal(1.0).ids))
@@ -164,9 +164,21 @@ def reverse(output: Node, variables: Sequence[Node]) -> list[Node]:
             continue
         for linear, arg in zip(_reverse_maps(node), node.args, strict=True):
             if linear and arg in moving:
-                ids = linear(adjoint).ids
+                share = linear(adjoint)
+                if node not in certain and node.op != "dense" and share is not adjoint:
+                    # A branch that was not taken may hold NaN, and still owes nothing.
+                    share = adjoint.equals(0).select(0.0, share)
+                ids = share.ids
                 owed[arg].append((np.arange(ids.size) % (arg.size or 1), ids))
     return [_collect(graph, variable, owed[variable]) for variable in variables]
+
+
+def _on_every_branch(output: Node) -> set[Node]:
+    certain = {output}
+    for node in reversed(ancestors([output])):
+        if node in certain:
+            certain.update(node.args[:1] if node.op == "select" else node.args)
+    return certain
 
 
 def _collect(graph: Graph, node: Node, parts: list[tuple[Array, Array]]) -> Node:

@@ -68,7 +68,7 @@ def expm1(x: Node) -> Node:
 
 
 def tanh(x: Node) -> Node:
-    """tanh(k ln 2 / 2 + u) by the addition formula, with Lambert's continued fraction for tanh u."""
+    """tanh(k ln 2 / 2 + u) by the addition formula, and tanh u by Lambert's continued fraction."""
     x = at_most(at_least(x, -20.0), 20.0)
     rounded = fma(x, 2 * LOG2_E[0], ROUNDER + 1023)
     u = fma(rounded - (ROUNDER + 1023), -LN2[0] / 2, x)

@@ -20,7 +20,7 @@ def _total(op: str, rule: Callable[..., Pair]) -> Callable[..., Pair]:
     def guarded(*args: Pair) -> Pair:
         pair = rule(*args)
         plain = pair.high.graph.apply(op, *(arg.high for arg in args))
-        return choose(pair.low.equals(pair.low), pair, Pair.exactly(plain))
+        return choose(pair.high.equals(pair.high), pair, Pair.exactly(plain))
 
     return guarded
 
@@ -82,7 +82,8 @@ def _sine(x: Pair, phase: float) -> Pair:
 
 def _polish(guess: Node, correction: Node) -> Pair:
     """One step of Newton's method doubles the digits of a float's answer, where it has one."""
-    return choose(abs(correction) < np.inf, ordered_sum(guess, correction), Pair.exactly(guess))
+    polished = ordered_sum(guess, correction)
+    return choose(abs(polished.low) < np.inf, polished, Pair.exactly(guess))
 
 
 def _log(x: Pair) -> Pair:
@@ -117,8 +118,9 @@ def _sign(x: Pair) -> Node:
 
 def _power(x: Pair, y: Pair) -> Pair:
     guess = Pair.exactly(x.high.apply("power", y.high))
-    polished = _exp(_log(x.scaled(_sign(x))) * y).scaled(_sign(guess))
-    usable = (abs(guess.high) < 1e300) & (abs(polished.high) > 0)
+    logarithm = _log(x.scaled(_sign(x)))
+    polished = _exp(logarithm * y).scaled(_sign(guess))
+    usable = (abs(guess.high) < 1e300) & (abs(polished.high) > 0) & (abs(logarithm.high) < 600)
     return choose(usable, polished, guess)
 
 

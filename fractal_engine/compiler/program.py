@@ -77,7 +77,7 @@ class Program:
         )
 
     def lowered(self, extended: bool, careful: bool) -> "Program":
-        """With primitive operations only. Unless `careful`, it keeps RISK for the caller to check."""
+        """With primitive operations only. Unless `careful`, the caller must check its RISK."""
         program = self.expanded(COMPOSITES | (EXTENDED_COMPOSITES if extended else {}))
         program = program._in_pairs() if extended else program
         risks: list[Node] = []

@@ -1,4 +1,4 @@
-"""Constants and polynomial coefficients, worked out in decimal so that no platform's libm counts."""
+"""Constants and polynomial coefficients, worked out in decimal, apart from any platform's libm."""
 
 import decimal
 import functools

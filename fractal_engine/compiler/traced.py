@@ -72,6 +72,7 @@ class Traced(NDArrayOperatorsMixin):
     shape = property(lambda self: self.ids.shape)
     ndim = property(lambda self: self.ids.ndim)
     size = property(lambda self: self.ids.size)
+    real = property(lambda self: self)
     T = property(lambda self: self.like(self.ids.T))
     flat = property(lambda self: self.like(self.ids.ravel()))
 
@@ -176,6 +177,9 @@ class Traced(NDArrayOperatorsMixin):
         if digits is not None:
             raise Untraceable("round(x, digits) does not compile; use np.round")
         return np.rint(self).astype(INT)
+
+    def __format__(self, style: str) -> str:
+        return "(traced)"
 
     def __copy__(self) -> "Traced":
         return self.like(self.ids.copy())

@@ -59,7 +59,7 @@ def _floor_divide(x: Node, y: Node) -> Node:
 
 def _logaddexp(a: Node, b: Node) -> Node:
     gap = a.equals(b).select(0.0, -abs(a - b))
-    return a.equals(b).select(0.5 * (a + b), maximum(a, b)) + gap.apply("exp").apply("log1p")
+    return a.equals(b).select(0.5 * a + 0.5 * b, maximum(a, b)) + gap.apply("exp").apply("log1p")
 
 
 def _direct(op: str) -> Callable[..., Node]:

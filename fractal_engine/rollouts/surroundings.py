@@ -65,9 +65,13 @@ def _undoers(value: Any) -> list[Callable[[], bool]]:
         return [_attribute(value, name) for name in names if name[:2] != "__"]
     if is_installed(kind.__module__) and kind is not types.SimpleNamespace:
         return []
-    members = {name: x for base in kind.__mro__[::-1] for name, x in vars(base).items()}
-    slots = [name for name, x in members.items() if type(x) is types.MemberDescriptorType]
-    cached = {name for name, x in members.items() if type(x) is functools.cached_property}
+    members = [(base, *member) for base in kind.__mro__ for member in vars(base).items()]
+    slots = [
+        name
+        for base, name, member in members
+        if type(member) is types.MemberDescriptorType and "__slots__" in vars(base)
+    ]
+    cached = {name for _, name, member in members if type(member) is functools.cached_property}
     if attrs.has(kind):
         cached |= set(slots) - attrs.fields_dict(kind).keys()
     own = _entries(getattr(value, "__dict__", {}), caches=cached)

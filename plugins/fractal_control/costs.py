@@ -15,7 +15,7 @@ def _weights(values: Any) -> fe.Array:
 def _form(weights: fe.Array, vector: fe.Array, name: str) -> Any:
     if weights.shape not in ((1,), vector.shape, vector.shape * 2):
         raise fe.InputError(
-            f"its {name} weights have shape {weights.shape}, but the {name} has length {len(vector)}"
+            f"its {name} weights have shape {weights.shape}, for a length of {len(vector)}"
         )
     return vector @ weights @ vector if weights.ndim == 2 else np.sum(weights * vector**2)
 
