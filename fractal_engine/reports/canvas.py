@@ -30,6 +30,7 @@ NO_FONT = (
 UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 STYLE: dict[str, Any] = {
+    "agg.path.chunksize": 20_000,
     "axes.edgecolor": "#59606a",
     "axes.formatter.limits": (-3, 5),
     "axes.labelcolor": INK,

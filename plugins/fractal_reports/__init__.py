@@ -5,6 +5,7 @@ Nothing here imports Matplotlib until a figure is drawn.
 
 import fractal_engine as fe
 
+from .analyses import Figures, Findings, OtherFigures, Tables, table_of
 from .drawing import (
     BLUE,
     GREEN,
@@ -16,10 +17,13 @@ from .drawing import (
     envelope,
     heatmap,
     legend,
+    level,
+    log_axes,
     note,
+    power_law,
 )
 from .panels import Panel, figures
-from .words import contrasts, symbol
+from .words import contrasts, grouped, symbol
 
 __all__ = [
     "BLUE",
@@ -28,18 +32,27 @@ __all__ = [
     "ORANGE",
     "PURPLE",
     "VERDICT_COLOURS",
+    "Figures",
+    "Findings",
+    "OtherFigures",
     "Panel",
+    "Tables",
     "contrasts",
     "curve",
     "envelope",
     "figures",
+    "grouped",
     "heatmap",
     "legend",
+    "level",
+    "log_axes",
     "note",
+    "power_law",
     "symbol",
+    "table_of",
 ]
 
 
 @fe.hookimpl
 def fractal_plugins() -> list[type]:
-    return []
+    return [Findings, Figures, OtherFigures, Tables]

@@ -1,5 +1,6 @@
 """What figures are made of. Each helper draws on Matplotlib axes."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +19,7 @@ VERDICT_COLOURS = {
     "inconclusive": GREY,
 }
 BINS = 1500
+CELLS = 1024
 
 
 def envelope(y: fe.Array, bins: int = BINS) -> fe.Array:
@@ -54,10 +56,55 @@ def curve(ax: "Axes", x: Any, y: Any, **style: Any) -> Any:
     return ax.plot(x, y, **{"linewidth": 0.45 if rough else 1.1} | style)[0]
 
 
+def level(ax: "Axes", y: float) -> None:
+    """A faint line across, behind the data."""
+    ax.axhline(y, color="0.75", linewidth=0.6, zorder=0)
+
+
+def log_axes(ax: "Axes", xlabel: str, ylabel: str, y: Any) -> None:
+    """Labels both axes and makes them logarithmic, but for y if it has no value above 0."""
+    ax.set(xlabel=xlabel, ylabel=ylabel, xscale="log", xmargin=0.04)
+    if (np.isfinite(y) & (np.asarray(y) > 0)).any():
+        ax.set_yscale("log", nonpositive="mask")
+
+
+def power_law(
+    ax: "Axes",
+    x: Any,
+    y: Any,
+    slope: float,
+    label: str,
+    linestyle: str = "-",
+    color: str = GREY,
+    over: Any = None,
+) -> None:
+    """The line of this slope through the middle of the points, on logarithmic axes."""
+    ends = np.asarray(x if over is None else over)[[0, -1]]
+    heights = np.exp(np.log(y).mean() + slope * (np.log(ends) - np.log(x).mean()))
+    ax.plot(ends, heights, linestyle, color=color, label=label, linewidth=1)
+
+
+def _edges(centres: Any, scale: str) -> fe.Array:
+    if scale == "log":
+        return np.exp(_edges(np.log(centres), "linear"))
+    padded = np.pad(np.asarray(centres, float), 1, mode="reflect", reflect_type="odd")
+    return (padded[1:] + padded[:-1]) / 2 if len(centres) > 1 else padded[1] + np.array([-0.5, 0.5])
+
+
 def heatmap(ax: "Axes", x: Any, y: Any, z: Any, label: str, **style: Any) -> Any:
-    """Colours z[i, j] at (x[j], y[i]), with a labelled colour bar. Gaps are grey."""
+    """Colours z[i, j] at (x[j], y[i]), with a labelled colour bar. Gaps are grey.
+
+    Make an axis logarithmic before the call. Of more cells than pixels, every nth is shown.
+    """
+    rows, columns = (slice(None, None, -(-size // CELLS)) for size in np.shape(z))
     ax.set_facecolor("0.88")
-    mesh = ax.pcolormesh(x, y, np.ma.masked_invalid(z), shading="nearest", rasterized=True, **style)
+    mesh = ax.pcolormesh(
+        _edges(x[columns], ax.get_xscale()),
+        _edges(y[rows], ax.get_yscale()),
+        np.ma.masked_invalid(np.asarray(z)[rows, columns]),
+        rasterized=True,
+        **style,
+    )
     bar = ax.figure.colorbar(mesh, ax=ax, label=label, pad=0.02, aspect=25)
     bar.outline.set_visible(False)  # type: ignore[operator]
     return mesh
@@ -68,10 +115,21 @@ def note(ax: "Axes", text: str) -> None:
     legend(ax, title=text)
 
 
-def legend(ax: "Axes", title: str | None = None) -> None:
-    """A legend of the labelled artists, in the emptiest corner, under an optional note."""
-    handles, labels = ax.get_legend_handles_labels()
-    if handles or title:
-        box = ax.legend(handles, labels, title=title, title_fontsize=7, alignment="left")
+def legend(
+    ax: "Axes", title: str | None = None, entries: Iterable[tuple[Any, str]] | None = None
+) -> None:
+    """A legend in the emptiest corner, under an optional note.
+
+    By default it lists the labelled artists, of which Matplotlib drops any whose label starts with
+    an underscore. So give a user's text in `entries`, as pairs of an artist and its label.
+    """
+    pairs = list(entries or zip(*ax.get_legend_handles_labels(), strict=True))
+    if pairs or title:
+        artists = [artist for artist, _ in pairs]
+        box = ax.legend(
+            artists, ["?"] * len(pairs), title=title, title_fontsize=7, alignment="left"
+        )
+        for text, (_, label) in zip(box.get_texts(), pairs, strict=True):
+            text.set_text(label)
         box.set(frame_on=True, in_layout=False)
         box.get_frame().set(linewidth=0, alpha=0.8)

@@ -5,7 +5,7 @@ import itertools
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from string import ascii_lowercase
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 MOST_PANELS = 12
 WIDTHS = {1: 4.8, 2: 7.6, 3: 8.4}
-HEIGHTS = {1: 3.1, 2: 2.7, 3: 2.25}
+HEIGHTS = {1: 3.2, 2: 2.8, 3: 2.35}
 LETTERS_PER_INCH = 13
 
 
@@ -29,6 +29,8 @@ class Panel:
         studies: The names of the studies that it shows.
         caption: A sentence on what it shows. Panels with the same one share it.
         projection: "3d" for three axes.
+        subtitle: A few words under the title, such as "γ = 0.9".
+        letter: By default, the one after that of the panel before.
     """
 
     title: str
@@ -36,6 +38,20 @@ class Panel:
     studies: tuple[str, ...] = ()
     caption: str = ""
     projection: str | None = None
+    subtitle: str = ""
+    letter: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        result: fe.Result,
+        draw: Callable[[Any], object],
+        subtitle: str = "",
+        caption: str = "",
+        projection: str | None = None,
+    ) -> Self:
+        """A panel of one study, under its name."""
+        return cls(result.name, draw, (result.name,), caption, projection, subtitle)
 
 
 def figures(title: str, panels: Sequence[Panel], caption: str = "") -> Iterator[fe.Figure]:
@@ -59,20 +75,34 @@ def _draw(
 ) -> None:
     grid = figure.add_gridspec(rows, columns)
     room = int(LETTERS_PER_INCH * WIDTHS[columns] / columns) - 2
-    for index, panel in enumerate(panels):
+    pad = 16 if any(panel.subtitle for panel in panels) else 6
+    for index, (panel, letter) in enumerate(zip(panels, _letters(panels), strict=True)):
         ax = figure.add_subplot(grid[index], projection=panel.projection)
         ax.locator_params(nbins=5, steps=[1, 2, 5, 10])
-        title = f"({ascii_lowercase[index]}) {panel.title}" if len(panels) > 1 else panel.title
+        title = f"({letter}) {panel.title}" if len(panels) > 1 else panel.title
         # A stated height spares Matplotlib a search that takes a third of its time.
-        ax.set_title(textwrap.fill(title, room, max_lines=3, placeholder="…"), y=1)
+        ax.set_title(textwrap.fill(title, room, max_lines=3, placeholder="…"), y=1, pad=pad)
+        if panel.subtitle:
+            above = {"xycoords": "axes fraction", "xytext": (0, 5), "textcoords": "offset points"}
+            text = ax.annotate(panel.subtitle, (0, 1), fontsize=7.5, color="#59606a", **above)
+            text.set_in_layout(False)
         panel.draw(ax)
+
+
+def _letters(panels: Sequence[Panel]) -> str:
+    places = [-1]
+    for panel in panels:
+        places.append(max(ascii_lowercase.find(panel.letter), places[-1] + 1))
+    if places[-1] >= len(ascii_lowercase):
+        return ascii_lowercase[: len(panels)]
+    return "".join(ascii_lowercase[place] for place in places[1:])
 
 
 def _captions(panels: Sequence[Panel]) -> Iterator[str]:
     if len(panels) == 1:
         yield panels[0].caption
         return
-    lettered = zip(ascii_lowercase, panels, strict=False)
+    lettered = zip(_letters(panels), panels, strict=True)
     for caption, run in itertools.groupby(lettered, lambda pair: pair[1].caption):
         letters = [letter for letter, _ in run]
         span = ", ".join(letters) if len(letters) < 3 else f"{letters[0]}–{letters[-1]}"

@@ -1,0 +1,126 @@
+"""The analyses that every report runs."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import attrs
+
+import fractal_engine as fe
+
+from . import chaos, gradients, landscapes, scaling, verdicts
+from .comparisons import comparison_panels, first_number
+from .generic import generic_panels
+from .panels import Panel, figures
+from .reading import Reading
+from .subjects import by_subject, placed
+from .words import grouped, study_of
+
+_READINGS = (
+    chaos.READINGS | gradients.READINGS | landscapes.READINGS | scaling.READINGS | verdicts.READINGS
+)
+_UNKNOWN = Reading(())
+
+
+def _estimator(result: fe.Result) -> str:
+    return str(result.settings.get("estimator", "Results"))
+
+
+def _reading(result: fe.Result) -> Reading:
+    reading = _READINGS.get(_estimator(result), _UNKNOWN)
+    return reading if all(name in result for name in reading.needs) else _UNKNOWN
+
+
+@attrs.frozen
+class Findings(fe.Analysis):
+    """What each study found, in plain words. A result's `verdict` leads, whoever computed it."""
+
+    def analyse(self, store: fe.Store) -> Iterator[fe.Finding]:
+        for name, result in store.items():
+            scalars, verdict = result.scalars, result.scalars.get("verdict", "")
+            sentences = [_reading(result).words(result)]
+            if verdict and not sentences[0]:
+                sentences = [str(scalars.get(part, "")) for part in ("reason", "advice")]
+            if isinstance(diverged := scalars.get("diverged"), int) and diverged:
+                sentences.append(f"{diverged:,} of its rollouts diverged.")
+            if (text := " ".join(filter(None, sentences))) or verdict:
+                yield fe.Finding(text, name, verdict)
+
+
+@attrs.frozen
+class Figures(fe.Analysis):
+    """The built-in estimators' panels, in a figure for each system or heading of a name."""
+
+    def analyse(self, store: fe.Store) -> Iterator[fe.Figure]:
+        known = [result for result in store.values() if _reading(result) is not _UNKNOWN]
+        for title, results in by_subject(known).items():
+            yield from _figures(
+                title,
+                results,
+                lambda result: _reading(result).panels(result),
+                lambda result: _reading(result).key,
+            )
+
+
+@attrs.frozen
+class OtherFigures(fe.Analysis):
+    """Lines and maps of the arrays of any study that no other analysis draws."""
+
+    fallback = True
+
+    def analyse(self, store: fe.Store) -> Iterator[fe.Figure]:
+        unknown = [result for result in store.values() if _reading(result) is _UNKNOWN]
+        for title, results in grouped(unknown, _estimator).items():
+            yield from _figures(title, results, generic_panels, first_number)
+
+
+def _figures(
+    title: str,
+    results: list[fe.Result],
+    panels_of: Callable[[fe.Result], Iterable[Panel]],
+    key_of: Callable[[fe.Result], str],
+) -> Iterator[fe.Figure]:
+    """The comparisons come first, and one study from several stores stands side by side."""
+    compared = [
+        panel
+        for (_, key), alike in grouped(results, lambda r: (_estimator(r), key_of(r))).items()
+        for panel in comparison_panels(alike, key)
+    ]
+    yield from figures(f"{title}, compared", compared)
+    studies = grouped(results, study_of)
+    ordered = [result for study in studies.values() for result in study]
+    panels = [panel for each in ordered for panel in placed(title, each, panels_of(each))]
+    yield from figures(title, panels)
+
+
+@attrs.frozen
+class Tables(fe.Analysis):
+    """A table for each estimator: the settings in which its studies differ, and their scalars."""
+
+    def analyse(self, store: fe.Store) -> Iterator[fe.Table]:
+        for estimator, results in grouped(map(store.summary, store), _estimator).items():
+            yield table_of(store.only(result.name for result in results), estimator)
+
+
+def table_of(store: fe.Store, title: str = "Studies") -> fe.Table:
+    """A row for each study, with the settings in which they differ, and every scalar.
+
+    It reads no array, so a setting that is one, such as θ, has no column.
+    """
+    summaries = map(store.summary, store)
+    studies = grouped(summaries, study_of)
+    results = [result for study in studies.values() for result in study]
+    varying = [
+        name
+        for name in fe.varying_settings(results)
+        if name != "study" and not any(hasattr(r.settings.get(name), "shape") for r in results)
+    ]
+    headlines = [name for result in results for name in result.headline if name in result]
+    scalars = dict.fromkeys([*headlines, *(name for result in results for name in result)])
+    columns: dict[str, list[Any]] = {"study": [study_of(result) for result in results]}
+    for name in varying:
+        header = f"{name} (setting)" if name in scalars else name
+        columns[header] = [result.settings.get(name) for result in results]
+    for name in scalars:
+        header = f"{name} (result)" if name == "study" else name
+        columns[header] = [result.get(name) for result in results]
+    return fe.Table(title, columns, [result.name for result in results])
