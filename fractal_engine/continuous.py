@@ -26,7 +26,8 @@ def rk4(field: Field, state: Array, dt: float) -> Array:
     k2 = field(state + dt / 2 * k1)
     k3 = field(state + dt / 2 * k2)
     k4 = field(state + dt * k3)
-    return state + dt / 6 * (k1 + 2 * k2 + 2 * k3 + k4)
+    following: Array = state + dt / 6 * (k1 + 2 * k2 + 2 * k3 + k4)
+    return following
 
 
 class ContinuousSystem(System):

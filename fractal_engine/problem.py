@@ -23,8 +23,8 @@ def discount(gamma: Any) -> float:
 
 def whole_number(value: Any, name: str, least: int = 1, most: int = 10**9) -> int:
     """`value` as an int. A float that is whole, such as 1e4, will do."""
-    number = float(value) if isinstance(value, numbers.Real) else math.nan
-    if isinstance(value, bool) or not (number.is_integer() and least <= number <= most):
+    number: Any = value if isinstance(value, numbers.Real) else math.nan
+    if isinstance(value, bool) or not (least <= number <= most and number % 1 == 0):
         raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
     return int(value)
 

@@ -70,12 +70,10 @@ class Node:
     def pick_from(self, sources: Sequence["Node"]) -> Array:
         """The ids that this gather would hold if it read `sources`."""
         which, position = self.picks
-        if len(sources) == 1:
-            return np.take(sources[0].ids, position)
-        offsets = np.cumsum([0, *(source.size or 1 for source in sources)])
-        return np.take(
-            np.concatenate([source.ids for source in sources]), offsets[which] + position
-        )
+        if len(sources) > 1:
+            position = position + np.cumsum([0, *(source.size or 1 for source in sources)])[which]
+        picked: Array = np.concatenate([source.ids for source in sources])[position]
+        return picked
 
     def apply(self, op: str, *others: Operand) -> "Node":
         return self.graph.apply(op, self, *others)

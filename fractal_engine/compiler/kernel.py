@@ -40,7 +40,7 @@ def _aligned(size: int) -> Array:
 
 
 def _address(array: Array) -> int:
-    return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
 
 
 class Kernel:

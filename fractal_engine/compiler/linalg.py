@@ -17,8 +17,10 @@ _LARGEST_SOLVE = 16
 def _dot(row: list[Node], vector: list[Node]) -> Node:
     if not row:
         raise Untraceable("a product of empty arrays does not compile")
-    terms = zip(row[1:], vector[1:], strict=True)
-    return functools.reduce(lambda total, term: fma(*term, total), terms, row[0] * vector[0])
+    total = row[0] * vector[0]
+    for weight, x in zip(row[1:], vector[1:], strict=True):
+        total = fma(weight, x, total)
+    return total
 
 
 def _matrix_vector(matrix: Traced, vector: Traced) -> Any:

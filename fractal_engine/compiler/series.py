@@ -81,10 +81,10 @@ def coefficients(name: str, count: int) -> list[tuple[float, ...]]:
     series = [Decimal(top) / bottom for top, bottom in map(term, range(count + 14))]
     slope = 2 / (Decimal(high) - Decimal(low))
     offset = -1 - slope * Decimal(low)
-    chebyshev = [[Decimal(1)], [offset, slope]]
+    zero, chebyshev = Decimal(0), [[Decimal(1)], [offset, slope]]
     while len(chebyshev) < len(series):
         before, last = chebyshev[-2:]
-        terms = zip([*last, 0], [0, *last], [*before, 0, 0], strict=True)
+        terms = zip([*last, zero], [zero, *last], [*before, zero, zero], strict=True)
         chebyshev.append([2 * (offset * a + slope * b) - c for a, b, c in terms])
     while len(series) > count:
         highest = chebyshev[len(series) - 1]

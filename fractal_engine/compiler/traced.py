@@ -60,7 +60,7 @@ class Traced(NDArrayOperatorsMixin):
             return None
         starts = np.cumsum([0, *(source.size or 1 for source in sources)])
         pool = np.frombuffer(b"".join(source.value for source in sources))
-        values = pool[starts[which] + (self.ids.ravel() & ELEMENT_MASK)]
+        values: Array = pool[starts[which] + (self.ids.ravel() & ELEMENT_MASK)]
         return values.reshape(self.shape).astype(self.dtype)
 
     def _concrete(self, complaint: str) -> Array:

@@ -10,7 +10,6 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import ENGINE
-from . import functions, linalg, ufuncs  # noqa: F401  (they fill the tables of `traced`)
 from .graph import Graph, Node, Untraceable, ancestors, evaluate, rewrite
 from .standins import standing_in
 from .traced import Traced, active, lift

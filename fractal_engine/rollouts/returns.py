@@ -140,7 +140,7 @@ class Returns(Job):
 
     def _sums(self, loop: ClosedLoop, variables: dict[str, Array], steps: int) -> Array:
         """The high and low half of each rollout's sums: `(2, rollouts, gammas)`."""
-        last = loop.scan(_discounted, steps, extended=self.extended, **variables)
+        last = loop.scan(_discounted, steps, extended=self.extended, few_rows=False, **variables)
         sums = np.zeros((2, *last["total"].shape))
         sums[0], sums[1] = last["total"], last.get("total_low", 0.0)
         finite = np.isfinite(last["total"]) & np.isfinite(last["state"]).all(axis=1, keepdims=True)

@@ -13,7 +13,8 @@ class Logistic(fe.System):
     start: tuple[float, ...] = (0.9,)
 
     def step(self, state: fe.Array, action: fe.Array) -> fe.Array:
-        return (1 - state) * action
+        following: fe.Array = (1 - state) * action
+        return following
 
 
 @attrs.frozen

@@ -1,7 +1,7 @@
 """Deterministic policies."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 import attrs
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 import fractal_engine as fe
 
 
-def _sizes(sizes: Iterable[int]) -> tuple[int, ...]:
+def _sizes(sizes: Sequence[int]) -> tuple[int, ...]:
     layers = tuple(fe.whole_number(size, "a layer's size") for size in np.ravel(sizes).tolist())
     if len(layers) < 2:
         raise fe.InputError(f"sizes must give the inputs and the outputs at least, not {sizes!r}")
