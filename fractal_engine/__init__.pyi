@@ -18,6 +18,9 @@ from .continuous import ContinuousSystem as ContinuousSystem
 from .continuous import Integrator as Integrator
 from .continuous import euler as euler
 from .continuous import rk4 as rk4
+from .diagnosis import Diagnoser as Diagnoser
+from .diagnosis import Diagnosis as Diagnosis
+from .diagnosis import Request as Request
 from .errors import InputError as InputError
 from .errors import Notice as Notice
 from .errors import PluginError as PluginError

@@ -18,6 +18,7 @@ import attrs
 import pluggy
 
 from .analysis import Analysis
+from .diagnosis import Diagnoser
 from .errors import InputError, explain
 from .estimator import Estimator
 from .interfaces import Cost, Policy, System
@@ -45,6 +46,10 @@ class Hooks:
     @_hookspec
     def fractal_scenarios(self) -> Iterable[Path]:  # type: ignore[empty-body]
         """Folders of scenario files, which `fractal run NAME` then finds by name."""
+
+    @_hookspec
+    def fractal_diagnosers(self) -> Iterable[Diagnoser]:  # type: ignore[empty-body]
+        """Readers of checkpoints, for `fractal diagnose`."""
 
 
 @attrs.frozen
@@ -78,6 +83,7 @@ class Registry:
     plugins: list[Plugin] = attrs.Factory(list)
     scenarios: dict[str, Path] = attrs.Factory(dict)
     problems: list[str] = attrs.Factory(list)
+    diagnosers: list[Diagnoser] = attrs.Factory(list)
 
     def of_kind(self, kind: str) -> list[Plugin]:
         """The plugins of one of the `KINDS`."""
@@ -109,12 +115,13 @@ def discover() -> Registry:
     for entry in sorted(importlib.metadata.entry_points(group=GROUP), key=lambda e: e.value):
         package, version = (entry.dist.name, entry.dist.version) if entry.dist else ("", "")
         try:
-            classes, folders = _offers(entry)
+            classes, folders, diagnosers = _offers(entry)
             plugins = [Plugin(cls, _kind(cls), package, version) for cls in classes]
             files = [file for folder in folders for file in sorted(Path(folder).glob("[!_]*.py"))]
         except (Exception, SystemExit) as error:
             registry.problems.append(f"{entry.value} of {package} is broken: {explain(error)}")
             continue
+        registry.diagnosers.extend(diagnosers)
         for plugin in plugins:
             _add(registry, plugin)
         for file in files:
@@ -123,7 +130,7 @@ def discover() -> Registry:
     return registry
 
 
-def _offers(entry: importlib.metadata.EntryPoint) -> tuple[list[type], list[Path]]:
+def _offers(entry: importlib.metadata.EntryPoint) -> tuple[list[type], list[Path], list[Diagnoser]]:
     manager = pluggy.PluginManager(GROUP)
     manager.add_hookspecs(Hooks)
     module = entry.load()
@@ -131,12 +138,14 @@ def _offers(entry: importlib.metadata.EntryPoint) -> tuple[list[type], list[Path
     try:
         manager.check_pending()
     except pluggy.PluginValidationError as error:
-        raise InputError(f"{error}: the hooks are fractal_plugins and fractal_scenarios") from None
+        hooks = "fractal_plugins, fractal_scenarios and fractal_diagnosers"
+        raise InputError(f"{error}: the hooks are {hooks}") from None
     if not manager.get_hookcallers(module):
         raise InputError("it defines no function fractal_plugins under @fe.hookimpl")
     return (
         [cls for offer in manager.hook.fractal_plugins() for cls in offer],
         [folder for offer in manager.hook.fractal_scenarios() for folder in offer],
+        [diagnoser for offer in manager.hook.fractal_diagnosers() for diagnoser in offer],
     )
 
 

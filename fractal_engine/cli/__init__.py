@@ -8,6 +8,9 @@ from collections.abc import Callable
 
 import typer
 
+from .check import check
+from .diagnose import diagnose
+from .new import new
 from .plugins import plugins
 from .report import report
 from .run import run
@@ -18,7 +21,10 @@ COMMANDS: list[Callable[..., None]] = [
     run,
     show,
     report,
+    diagnose,
     plugins,
+    check,
+    new,
 ]
 
 app = typer.Typer(

@@ -122,6 +122,11 @@ def print_store(store: "Store", *, as_json: bool = False) -> None:
             heads = list({head: 0 for each in group.values() for head in each.headline or each})
             rows = [[name, *(each.get(head, "") for head in heads)] for name, each in group.items()]
             print_table([estimator, *heads], rows)
+    print_failures(store)
+
+
+def print_failures(store: "Store") -> None:
+    """The studies that failed or did not finish, on standard error."""
     sys.stdout.flush()
     by_error = defaultdict(list)
     for name, error in store.failed.items():

@@ -7,7 +7,7 @@ from .categorical import Categorical
 from .choosing import problem_for, system_for
 from .classic import EQUIVALENTS, GymAcrobot, GymCartPole, GymMountainCar, GymPendulum
 from .environment import Environment
-from .making import Source
+from .making import Source, source_named
 from .simulated import MuJoCo
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "Reward",
     "Source",
     "problem_for",
+    "source_named",
     "system_for",
 ]
 

@@ -1,11 +1,12 @@
 """Discrete actions."""
 
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
 import fractal_engine as fe
+from fractal_control import MLP
 
 
 @attrs.frozen(eq=False)
@@ -20,6 +21,10 @@ class Categorical(fe.Policy):
     """
 
     logits: fe.Policy
+
+    @classmethod
+    def example(cls) -> Self:
+        return cls(MLP((2, 3)))
 
     @property
     def size(self) -> int | None:

@@ -53,6 +53,10 @@ class Environment(GymSystem):
 
     restorable = False
 
+    @classmethod
+    def example(cls) -> fe.Problem:
+        return cls("FrozenLake-v1")._under_a_random_policy()
+
     def __attrs_post_init__(self) -> None:
         env = make(self.source, self.options)
         _check_spaces(env, name_of(self.source))

@@ -1,14 +1,40 @@
 """Makes Gymnasium environments, and says what is wrong when that fails."""
 
 import contextlib
+import importlib
+import sys
 import warnings
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import fractal_engine as fe
 
 Source: TypeAlias = str | Callable[..., Any]
 """An id as `gymnasium.make` takes it, or a function that makes the environment."""
+
+
+def source_named(text: str) -> Source:
+    """From `ID`, or `MODULE:NAME` or `FILE.py:NAME`, where NAME is an id, a function or a class."""
+    where, _, name = text.rpartition(":")
+    if not where:
+        return name
+    file = Path(where).expanduser().absolute() if where.endswith(".py") else None
+    if file and not file.is_file():
+        raise fe.InputError(f"{where} does not exist")
+    folder = str(file.parent if file else Path.cwd())
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+    try:
+        module = importlib.import_module(file.stem if file else where)
+    except Exception as error:
+        raise fe.InputError(
+            f"{where} cannot be imported: {type(error).__name__}: {error}"
+        ) from error
+    if file and not file.samefile(getattr(module, "__file__", None) or folder):
+        raise fe.InputError(f"{where} has the name of another module: rename it")
+    maker: Source = getattr(module, name, name)
+    return maker if callable(maker) else name
 
 
 def make(source: Source, options: Mapping[str, Any]) -> Any:
