@@ -10,7 +10,7 @@ import typing
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .errors import InputError
+from .errors import InputError, PluginError, explain
 
 MAX_LENGTH = 100_000
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
@@ -32,6 +32,29 @@ def parse_arguments(function: Callable[..., Any], assignments: Iterable[str]) ->
         check_names(function, [name])
         arguments[name] = _convert(name, text, _expected(parameters.get(name)))
     return arguments
+
+
+def construct(cls: type, assignments: Iterable[str], prefix: str = "") -> Any:
+    """An instance with these fields, whose names the user writes after `prefix`."""
+    arguments = parse_arguments(cls, (text.removeprefix(prefix) for text in assignments))
+    if missing := [field for field in needed_arguments(cls) if field not in arguments]:
+        raise InputError(f"{cls.__name__} needs --set {prefix}{missing[0]}=VALUE")
+    try:
+        return cls(**arguments)
+    except InputError:
+        raise
+    except Exception as error:
+        raise PluginError(explain(error)) from error
+
+
+def needed_arguments(cls: type) -> list[str]:
+    """The fields that have no default."""
+    return [
+        name
+        for name, field in inspect.signature(cls).parameters.items()
+        if field.default is field.empty
+        and field.kind not in (field.VAR_POSITIONAL, field.VAR_KEYWORD)
+    ]
 
 
 def check_names(function: Callable[..., Any], names: Iterable[str]) -> None:

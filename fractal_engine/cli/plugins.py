@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from . import completion
 from .shared import printable, say
 
 if TYPE_CHECKING:
@@ -13,7 +14,12 @@ if TYPE_CHECKING:
 
 def plugins(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="Describe this plugin and its fields.")
+        str | None,
+        typer.Argument(
+            metavar="[NAME]",
+            help="Describe this plugin and its fields.",
+            autocompletion=completion.plugins,
+        ),
     ] = None,
 ) -> None:
     """List the installed plugins, or describe one."""
@@ -53,4 +59,6 @@ def _describe(plugin: "Plugin") -> None:
 def _default(value: object) -> str:
     import attrs
 
-    return "(computed)" if value is attrs.NOTHING else repr(value)
+    if value is attrs.NOTHING:
+        return "(computed)"
+    return getattr(value, "__name__", None) or repr(value)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..errors import InputError, PluginError, explain
+from ..errors import InputError
 from .shared import FAILED, Assignments, printable, say
 
 if TYPE_CHECKING:
@@ -83,9 +83,8 @@ def report(
 
 
 def _analyses(names: list[str], assignments: list[str]) -> "list[Analysis] | None":
-    from ..arguments import parse_arguments
+    from ..arguments import construct
     from ..registry import discover
-    from ..reports.report import needed_arguments
 
     if assignments and len(names) != 1:
         raise InputError("--set needs one --analysis NAME, whose fields it changes")
@@ -93,19 +92,7 @@ def _analyses(names: list[str], assignments: list[str]) -> "list[Analysis] | Non
         for problem in discover().problems:
             say(f"warning: {problem}")
         return None
-    analyses = []
-    for name in names:
-        cls = discover().find(name, "analysis").cls
-        arguments = parse_arguments(cls, assignments)
-        if missing := [field for field in needed_arguments(cls) if field not in arguments]:
-            raise InputError(f"{cls.__name__} needs --set {missing[0]}=VALUE")
-        try:
-            analyses.append(cls(**arguments))
-        except InputError:
-            raise
-        except Exception as error:
-            raise PluginError(explain(error)) from error
-    return analyses
+    return [construct(discover().find(name, "analysis").cls, assignments) for name in names]
 
 
 def _selected(stores: "list[Store]", patterns: list[str], conditions: list[str]) -> "list[Store]":

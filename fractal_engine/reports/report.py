@@ -1,7 +1,6 @@
 """What the analyses make of one or more stores."""
 
 import contextlib
-import inspect
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 import attrs
 
 from ..analysis import Analysis, Figure, Finding, Table
+from ..arguments import needed_arguments
 from ..errors import InputError, Notice, PluginError, explain
 from ..problem import require_instance
 from ..registry import discover
@@ -125,16 +125,6 @@ def _installed(made: Report) -> list[Analysis]:
             if not needed_arguments(plugin.cls):
                 analyses.append(plugin.cls())
     return analyses
-
-
-def needed_arguments(cls: type) -> list[str]:
-    """The fields that have no default."""
-    return [
-        name
-        for name, field in inspect.signature(cls).parameters.items()
-        if field.default is field.empty
-        and field.kind not in (field.VAR_POSITIONAL, field.VAR_KEYWORD)
-    ]
 
 
 def _apply(analysis: Analysis, made: Report) -> None:
