@@ -1,11 +1,13 @@
 """Stochastic policies."""
 
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
 import fractal_engine as fe
+
+from .policies import MLP
 
 
 def _deviations(values: Any) -> tuple[float, ...] | float:
@@ -33,6 +35,10 @@ class Gaussian(fe.Policy):
     def _is_policy(self, _: object, mean: object) -> None:
         if not isinstance(mean, fe.Policy):
             raise fe.InputError(f"a Gaussian's mean must be an fe.Policy, not {mean!r:.80}")
+
+    @classmethod
+    def example(cls) -> Self:
+        return cls(MLP())
 
     @property
     def size(self) -> int | None:

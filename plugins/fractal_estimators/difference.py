@@ -1,6 +1,6 @@
 """The paper's Lemma 4.1: the difference between two policies, as a sum of advantages."""
 
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -51,6 +51,10 @@ class PerformanceDifference(fe.Estimator):
     """
 
     to: tuple[float, ...] = attrs.field(converter=fields.numbers)
+
+    @classmethod
+    def example(cls) -> Self:
+        return cls(to=(0.2, 0.1))
 
     def check(self, problem: fe.Problem) -> None:
         if len(self.to) != len(problem.theta):

@@ -1,5 +1,7 @@
 """More than one Lyapunov exponent: the spectrum, a sweep over θ, and growth against time."""
 
+from typing import Self
+
 import attrs
 import numpy as np
 
@@ -25,8 +27,9 @@ def kaplan_yorke(exponents: fe.Array) -> float:
 class LyapunovSpectrum(fe.Estimator):
     """The largest Lyapunov exponents of the closed loop, by Benettin's method.
 
-    Gives `exponents` (per step, largest first) with their standard `errors`, `exponents_per_time`
-    if the system has a `dt`, the `largest`, their `sum`, and the Kaplan–Yorke `dimension`.
+    Gives `exponents` (per step, largest first) with their standard `errors`, the `largest`, their
+    `sum`, and the Kaplan–Yorke `dimension`. A system with a `dt` also gets `exponents_per_time`
+    and `largest_per_time`.
 
     Attributes:
         count: How many. By default, one for each dimension of the state.
@@ -51,14 +54,14 @@ class LyapunovSpectrum(fe.Estimator):
         arrays = {"exponents": exponents, "errors": found.error[0, order]}
         arrays |= per_time(problem, exponents=exponents)
         fills_space = count == size and exponents.sum() >= 0
+        largest = {"largest": exponents[0]} | per_time(problem, largest=exponents[0])
         return fe.Result(
-            arrays | found.record,
+            arrays | largest | found.record,
             rank=np.arange(1, count + 1),
-            largest=exponents[0],
             sum=exponents.sum(),
             dimension=float(size) if fills_space else kaplan_yorke(exponents),
         ).labelled(
-            headline=("largest", "sum", "dimension", "diverged"),
+            headline=(*largest, "sum", "dimension", "diverged"),
             axes=dict.fromkeys(arrays, ("rank",)),
         )
 
@@ -79,6 +82,10 @@ class LyapunovSweep(fe.Estimator):
     index: int = attrs.field(default=0, converter=fields.whole(least=0))
     steps: int | None = attrs.field(default=None, converter=fields.whole())
     method: str = "auto"
+
+    @classmethod
+    def example(cls) -> Self:
+        return cls(values=(0.1, 0.2, 0.3))
 
     def check(self, problem: fe.Problem) -> None:
         check_method(problem, self.method)

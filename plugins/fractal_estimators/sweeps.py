@@ -1,7 +1,7 @@
 """J as one number of the problem changes."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -52,6 +52,10 @@ class Sweep(fe.Estimator):
     over: str = "theta"
     index: int = attrs.field(default=0, converter=fields.whole(least=0))
     gammas: tuple[float, ...] | None = attrs.field(default=None, converter=fields.discounts)
+
+    @classmethod
+    def example(cls) -> Self:
+        return cls(values=(0.1, 0.2, 0.3))
 
     def _jobs(self, problem: fe.Problem, seed: int) -> list[fe.Job]:
         if self.over == "gamma":
