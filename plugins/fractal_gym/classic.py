@@ -18,18 +18,21 @@ from .base import GymSystem
 from .making import make
 
 
+class _NoSuchAction(fe.InputError, AssertionError):
+    """Bad input in a plain call. Compiled, it counts as a failed `assert`, and gives NaN."""
+
+
 def _chosen(action: fe.Array, values: tuple[float, ...]) -> Any:
     """The value that a discrete action stands for."""
     (index,) = action
-    # Only a plain call can refuse. The engine makes some before it compiles.
-    if type(action) is np.ndarray and np.isfinite(index) and index not in range(len(values)):
-        raise fe.InputError(
-            f"its action is a whole number below {len(values)}, not {index:g}: "
-            "wrap the policy in Categorical"
-        )
     value: Any = np.nan
     for position, option in enumerate(values):
         value = np.where(index == position, option, value)
+    if np.isnan(value) & ~np.isnan(index):
+        raise _NoSuchAction(
+            f"its action is a whole number below {len(values)}, not {index:g}: "
+            "wrap the policy in Categorical"
+        )
     return value
 
 
