@@ -4,7 +4,7 @@ import functools
 import io
 import math
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +33,7 @@ STYLE: dict[str, Any] = {
     "agg.path.chunksize": 20_000,
     "axes.edgecolor": "#59606a",
     "axes.formatter.limits": (-3, 5),
+    "axes.formatter.offset_threshold": 5,
     "axes.labelcolor": INK,
     "axes.labelpad": 3,
     "axes.linewidth": 0.6,
@@ -47,6 +48,7 @@ STYLE: dict[str, Any] = {
     "figure.constrained_layout.h_pad": 0.06,
     "figure.constrained_layout.w_pad": 0.06,
     "figure.dpi": 144,
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
     "font.size": 8,
     "image.interpolation": "nearest",
     "legend.borderaxespad": 0.3,
@@ -82,7 +84,7 @@ STYLE: dict[str, Any] = {
 @functools.cache
 def _fonts() -> list[str]:
     installed = set(font_manager.get_font_names())
-    return ["DejaVu Sans", *(name for name in OTHER_SCRIPTS if name in installed), "sans-serif"]
+    return ["sans-serif", *(name for name in OTHER_SCRIPTS if name in installed)]
 
 
 @contextmanager
@@ -108,21 +110,24 @@ def _bytes(figure: Canvas, **options: Any) -> bytes:
     return buffer.getvalue()
 
 
-def encoded(exhibit: "Figure", formats: Iterable[str], dpi: int = 300) -> Iterator[bytes]:
+def encoded(exhibit: "Figure", formats: list[str], dpi: int = 300) -> list[bytes]:
     """A file's bytes for each format. Without a date in them, they are the same every time."""
     figure = drawn(exhibit)
-    for format in formats:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            image = _bytes(figure, format=format, dpi=dpi, metadata=UNDATED.get(format))
-        for warning in caught:
-            if "missing from font" not in str(warning.message):
-                warnings.warn(warning.message, stacklevel=2)
-            elif format != "svg":
-                warnings.warn(NO_FONT, Notice, stacklevel=2)
-        # The layout is half of the work, and serves the other formats too.
+    with _styled(), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        # Laid out once here, it need not be drawn twice for each format.
+        figure.get_layout_engine().execute(figure)
         figure.set_layout_engine(None)
-        yield image
+        images = [
+            _bytes(figure, format=format, dpi=dpi, metadata=UNDATED.get(format))
+            for format in formats
+        ]
+    for warning in caught:
+        if "missing from font" not in str(warning.message):
+            warnings.warn(warning.message, stacklevel=2)
+        elif formats != ["svg"]:
+            warnings.warn(NO_FONT, Notice, stacklevel=2)
+    return images
 
 
 def drawn(exhibit: "Figure", figure: Any = None) -> Any:
@@ -139,6 +144,9 @@ def drawn(exhibit: "Figure", figure: Any = None) -> Any:
                     _label_powers(axis)
                 elif isinstance(formatter, ticker.ScalarFormatter) and axis.get_label_text():
                     _label_offsets(axis)
+            if axes.name != "3d" and len(axes.get_ylabel()) == 1:
+                facing = "right" if axes.yaxis.get_label_position() == "left" else "left"
+                axes.yaxis.label.set(rotation=0, va="center", ha=facing)
         for text in figure.findobj(Text):
             text.set_text(showable(text.get_text()))
     return figure
@@ -167,11 +175,11 @@ def _label_offsets(axis: Axis) -> None:
     """Puts an offset and a factor in the axis's label, "(J − 12.1679) / 10⁻⁶", not in a corner."""
     low, high = sorted(map(float, axis.get_view_interval()))
     name, origin, size = axis.get_label_text(), 0.0, max(-low, high)
-    if 0 < high - low < 2e-3 * size:
-        digits = -math.floor(math.log10(high - low)) - 1
-        origin = round(math.floor(low * 10.0**digits) / 10.0**digits, digits)
+    if 0 < high - low < 1e-4 * size:
+        roundest_first = (float(f"{(low + high) / 2:.{digits}e}") for digits in range(17))
+        origin = next(value for value in roundest_first if low <= value <= high)
         name = f"{name} {'−' if origin > 0 else '+'} {readable(abs(origin), 15)}"
-        size = high - origin
+        size = max(origin - low, high - origin)
     power = math.floor(math.log10(size))
     if -3 < power < 5:
         power = 0
@@ -180,4 +188,6 @@ def _label_offsets(axis: Axis) -> None:
         name = f"{name} / {power_of_ten(power)}"
     if origin or power:
         axis.set_label_text(name)
-        axis.set_major_formatter(lambda at, _: readable(round((at - origin) / 10.0**power, 4) + 0))
+        axis.set_major_formatter(
+            lambda at, _: readable(round((at - origin) / 10.0**power, 8) + 0, 6)
+        )

@@ -49,10 +49,8 @@ def _templates() -> jinja2.Environment:
 def page(made: Report) -> str:
     """The whole page. It holds no script, and refers to nothing outside itself."""
     plates = _plates(made)
-    numbers: dict[str, int] = {}
-    for number, plate in enumerate(plates, 1):
-        for name in plate.figure.studies:
-            numbers.setdefault(name, number)
+    # A comparison comes before a study's own figure, so a finding links to the last.
+    numbers = {name: at for at, plate in enumerate(plates, 1) for name in plate.figure.studies}
     runs = {id(run): run for run in map(made.store.run_of, made.store)}
     return (
         _templates()

@@ -1,6 +1,6 @@
 """The analyses that every report runs."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import attrs
@@ -12,7 +12,7 @@ from .comparisons import comparison_panels, first_number
 from .generic import generic_panels
 from .panels import Panel, figures
 from .reading import Reading
-from .subjects import by_subject, placed
+from .subjects import by_short_name, by_subject, placed
 from .words import grouped, study_of
 
 _READINGS = (
@@ -52,13 +52,8 @@ class Figures(fe.Analysis):
 
     def analyse(self, store: fe.Store) -> Iterator[fe.Figure]:
         known = [result for result in store.values() if _reading(result) is not _UNKNOWN]
-        for title, results in by_subject(known).items():
-            yield from _figures(
-                title,
-                results,
-                lambda result: _reading(result).panels(result),
-                lambda result: _reading(result).key,
-            )
+        for subject, results in by_subject(known):
+            yield from _figures(subject, results, _reading)
 
 
 @attrs.frozen
@@ -69,27 +64,29 @@ class OtherFigures(fe.Analysis):
 
     def analyse(self, store: fe.Store) -> Iterator[fe.Figure]:
         unknown = [result for result in store.values() if _reading(result) is _UNKNOWN]
-        for title, results in grouped(unknown, _estimator).items():
-            yield from _figures(title, results, generic_panels, first_number)
+        for estimator, results in grouped(unknown, _estimator).items():
+            yield from _figures(estimator, results, _generic_reading)
+
+
+def _generic_reading(result: fe.Result) -> Reading:
+    return Reading((), generic_panels, key=first_number(result))
 
 
 def _figures(
-    title: str,
-    results: list[fe.Result],
-    panels_of: Callable[[fe.Result], Iterable[Panel]],
-    key_of: Callable[[fe.Result], str],
+    subject: str, results: list[fe.Result], reading_of: Callable[[fe.Result], Reading]
 ) -> Iterator[fe.Figure]:
     """The comparisons come first, and one study from several stores stands side by side."""
-    compared = [
-        panel
-        for (_, key), alike in grouped(results, lambda r: (_estimator(r), key_of(r))).items()
-        for panel in comparison_panels(alike, key)
+    results = [result for study in grouped(results, study_of).values() for result in study]
+    panels = [
+        panel for each in results for panel in placed(subject, each, reading_of(each).panels(each))
     ]
-    yield from figures(f"{title}, compared", compared)
-    studies = grouped(results, study_of)
-    ordered = [result for study in studies.values() for result in study]
-    panels = [panel for each in ordered for panel in placed(title, each, panels_of(each))]
-    yield from figures(title, panels)
+    compared: list[Panel] = []
+    for alike in grouped(results, _estimator).values():
+        reading = reading_of(alike[0])
+        compared += comparison_panels(alike, reading.key)
+        panels += reading.together(by_short_name(subject, alike))
+    yield from figures(f"{subject}, compared", compared)
+    yield from figures(subject, panels)
 
 
 @attrs.frozen

@@ -9,7 +9,7 @@ import numpy as np
 
 import fractal_engine as fe
 
-from .drawing import BLUE, GREY, ORANGE, curve, legend, level
+from .drawing import BLUE, GREY, ORANGE, curve, legend, level, mark_gaps
 from .panels import Panel
 from .reading import Reading
 from .words import brief, discount, entry, indexed
@@ -20,8 +20,11 @@ LINES_SHOWN = 6
 
 
 def _lambda(result: fe.Result) -> str:
-    error = f" ± {fe.readable(result['error'], 1)}" if result["error"] > 1e-9 else ""
-    return f"λ = {brief(result['exponent'])}{error} per step"
+    exponent, error = result["exponent"], result["error"]
+    if not 1e-6 < error < math.inf:
+        return f"λ = {brief(exponent)} per step"
+    places = max(0, 1 - math.floor(math.log10(error)))
+    return f"λ = {exponent:.{places}f} ± {error:.{places}f} per step".replace("-", "−")
 
 
 def lyapunov_panels(result: fe.Result) -> Iterator[Panel]:
@@ -70,13 +73,15 @@ def sweep_panels(result: fe.Result) -> Iterator[Panel]:
 
     def draw(ax: Any) -> None:
         curve(ax, result["value"][order], result["exponent"][order])
+        mark_gaps(ax, result["value"][order], result["exponent"][order])
         level(ax, 0)
-        ax.axhline(-math.log(gamma), color=ORANGE, ls="--", lw=0.8, label=f"−ln {brief(gamma)}")
+        label = f"−ln γ, {discount(gamma)}"
+        ax.axhline(-math.log(gamma), color=ORANGE, ls="--", lw=0.8, label=label)
         ax.set(xlabel=entry(result, "theta"), ylabel=PER_STEP)
         legend(ax)
 
     caption = "The Lyapunov exponent. Above −ln γ, J may have no gradient."
-    yield Panel.of(result, draw, "Lyapunov exponent", caption)
+    yield Panel.of(result, draw, "", caption)
 
 
 def sweep_words(result: fe.Result) -> str:
@@ -90,10 +95,14 @@ def sweep_words(result: fe.Result) -> str:
 
 
 def _spectrum(result: fe.Result) -> tuple[fe.Array, fe.Array, str]:
+    """Exponents without the digits that lie far below their errors, the errors, and their unit."""
+    exponents, errors, unit = result["exponents"], result["errors"], "per step"
     if "exponents_per_time" in result:
-        errors = result["errors"] / result.settings["system.dt"]
-        return result["exponents_per_time"], errors, "per unit time"
-    return result["exponents"], result["errors"], "per step"
+        exponents, unit = result["exponents_per_time"], "per unit time"
+        errors = errors / result.settings["system.dt"]
+    if 0 < (error := np.fmax.reduce(errors)) < math.inf:
+        exponents = exponents.round(max(0, -math.floor(math.log10(error)))) + 0
+    return exponents, errors, unit
 
 
 def spectrum_panels(result: fe.Result) -> Iterator[Panel]:
@@ -105,32 +114,34 @@ def spectrum_panels(result: fe.Result) -> Iterator[Panel]:
         heights, spans = np.where(known, exponents, 0), np.where(known, errors, np.nan)
         bars = ax.bar(result["rank"], heights, 0.6, color=colours, yerr=spans, error_kw={"lw": 0.8})
         if len(exponents) <= LINES_SHOWN:
-            ax.bar_label(bars, list(map(brief, exponents)), padding=2, fontsize=7)
+            ax.bar_label(bars, list(map(fe.readable, exponents)), padding=2, fontsize=7)
         level(ax, 0)
         ax.use_sticky_edges = False
         ax.margins(0.08, 0.14)
         ax.locator_params("x", integer=True, min_n_ticks=1)
         ax.set(xlabel="rank", ylabel=f"λ, {unit}")
 
-    yield Panel.of(result, draw, "Lyapunov spectrum", "The Lyapunov exponents, largest first.")
+    yield Panel.of(result, draw, "", "The Lyapunov exponents, largest first.")
 
 
 def spectrum_words(result: fe.Result) -> str:
     exponents, _, unit = _spectrum(result)
     if np.isnan(exponents).any():
         return ""
-    return f"The Lyapunov exponents are {fe.readable(exponents, 3)} {unit}."
+    return f"The Lyapunov exponents are {fe.readable(exponents)} {unit}."
 
 
 def growth_panels(result: fe.Result) -> Iterator[Panel]:
     def draw(ax: Any) -> None:
-        curve(ax, result["step"], result["growth"], label="as it is")
-        curve(ax, result["step"], result["discounted"], label="discounted")
+        curve(ax, result["step"], result["growth"], label="ln ‖ΔZ‖")
+        curve(ax, result["step"], result["discounted"], label="ln γᵗ‖ΔZ‖")
         level(ax, 0)
-        ax.set(xlabel="time step", ylabel="ln growth")
+        ax.set(xlabel="time step", ylabel="growth")
         legend(ax)
 
-    caption = "The growth of a small displacement. It counts in J as the discounted curve does."
+    caption = (
+        "The growth of a small displacement. It counts in J as the lower, discounted curve does."
+    )
     yield Panel.of(result, draw, discount(result.settings["gamma"]), caption)
 
 
@@ -166,14 +177,14 @@ def trajectory_panels(result: fe.Result) -> Iterator[Panel]:
     size = states.shape[2]
     if size in (2, 3) and result["steps"] >= ATTRACTOR_STEPS and not result["diverged"]:
         draw = functools.partial(_attractor, states, flows)
-        stated = f"{result['steps']:,} steps"
-        yield Panel.of(result, draw, stated, "The orbit.", "3d" if size == 3 else None)
+        caption = f"The orbit, over {result['steps']:,} steps."
+        yield Panel.of(result, draw, "", caption, "3d" if size == 3 else None)
         return
 
     def against_time(ax: Any) -> None:
         time = result["time" if flows else "step"]
         for index, values in enumerate(states[0].T[:LINES_SHOWN]):
-            curve(ax, time, values, label=indexed("s", index))
+            curve(ax, time, values, label=indexed("s", index), linewidth=0.8)
         ax.set(xlabel="time" if flows else "time step", ylabel="state")
         legend(ax)
 

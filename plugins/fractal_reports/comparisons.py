@@ -9,12 +9,11 @@ import numpy as np
 
 import fractal_engine as fe
 
-from .drawing import legend
+from .drawing import MOST_ROWS, legend, name_rows
 from .panels import Panel
-from .words import grouped, study_of, symbol
+from .words import batches, grouped, names_of, study_of, symbol
 
 FEWEST_IN_TREND = 4
-MOST_ROWS = 12
 _INCIDENTAL = ("steps", "store", "study")
 
 
@@ -29,7 +28,7 @@ def first_number(result: fe.Result) -> str:
 
 
 def _errors(results: Sequence[fe.Result], key: str) -> fe.Array | None:
-    names = ("low", "high") if key == "median" else (f"{key}_low", f"{key}_high")
+    names = f"{key}_low", f"{key}_high"
     if not all(name in result for name in names for result in results):
         return None
     with np.errstate(invalid="ignore"):
@@ -61,9 +60,8 @@ def _dots(results: Sequence[fe.Result], key: str, ax: Any) -> None:
         y = [rows.index(study_of(result)) + shift for result in own]
         x = [result[key] for result in own]
         entries.append((ax.errorbar(x, y, xerr=_errors(own, key), fmt="o", elinewidth=0.7), store))
-    ax.set_yticks(range(len(rows)), [row if len(row) < 24 else f"…{row[-22:]}" for row in rows])
-    ax.set(xlabel=symbol(key), ylim=(len(rows) - 0.5, -0.5))
-    ax.margins(x=0.1)
+    ax.set(xlabel=symbol(key), xmargin=0.1)
+    name_rows(ax, rows)
     legend(ax, entries=entries)
 
 
@@ -82,14 +80,9 @@ def comparison_panels(results: Sequence[fe.Result], key: str) -> Iterator[Panel]
     ):
         draw = functools.partial(_trend, results, key, varying[0])
         stated = f"{symbol(key)} against {symbol(varying[0])}"
-        yield Panel(estimator, draw, _names(results), "The studies compared.", subtitle=stated)
+        yield Panel(estimator, draw, names_of(results), "The studies compared.", subtitle=stated)
     elif len(stores) > 1:
-        studies = list(grouped(results, study_of).values())
-        for first in range(0, len(studies), MOST_ROWS):
-            part = [result for study in studies[first : first + MOST_ROWS] for result in study]
+        for studies in batches(grouped(results, study_of), MOST_ROWS):
+            part = [result for study in studies.values() for result in study]
             draw, stated = functools.partial(_dots, part, key), f"{symbol(key)} by store"
-            yield Panel(estimator, draw, _names(part), "The stores compared.", subtitle=stated)
-
-
-def _names(results: Sequence[fe.Result]) -> tuple[str, ...]:
-    return tuple(result.name for result in results)
+            yield Panel(estimator, draw, names_of(part), "The stores compared.", subtitle=stated)

@@ -1,6 +1,7 @@
 """What figures are made of. Each helper draws on Matplotlib axes."""
 
-from collections.abc import Iterable
+import textwrap
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +21,7 @@ VERDICT_COLOURS = {
 }
 BINS = 1500
 CELLS = 1024
+MOST_ROWS = 10
 
 
 def envelope(y: fe.Array, bins: int = BINS) -> fe.Array:
@@ -56,6 +58,19 @@ def curve(ax: "Axes", x: Any, y: Any, **style: Any) -> Any:
     return ax.plot(x, y, **{"linewidth": 0.45 if rough else 1.1} | style)[0]
 
 
+def mark_gaps(ax: "Axes", x: fe.Array, y: fe.Array) -> None:
+    """Shades where y is NaN, which a line alone would leave out of sight."""
+    kept = envelope(y)
+    x, missing = x[kept], np.isnan(y[kept])
+    if missing.any():
+        across = {"transform": ax.get_xaxis_transform(), "color": "0.9", "zorder": 0}
+        ax.fill_between(x, 0, 1, where=missing.tolist(), label="diverged", **across)
+        ax.update_datalim([(x[0], 0), (x[-1], 0)], updatey=False)
+        legend(ax)
+    if missing.all():
+        ax.set_yticks([])
+
+
 def level(ax: "Axes", y: float) -> None:
     """A faint line across, behind the data."""
     ax.axhline(y, color="0.75", linewidth=0.6, zorder=0)
@@ -82,6 +97,14 @@ def power_law(
     ends = np.asarray(x if over is None else over)[[0, -1]]
     heights = np.exp(np.log(y).mean() + slope * (np.log(ends) - np.log(x).mean()))
     ax.plot(ends, heights, linestyle, color=color, label=label, linewidth=1)
+
+
+def name_rows(ax: "Axes", names: Sequence[str]) -> None:
+    """Names the heights 0, 1, ..., from the top down."""
+    ax.set_yticks(
+        range(len(names)), [textwrap.fill(name, 24, max_lines=2, placeholder="…") for name in names]
+    )
+    ax.set_ylim(len(names) - 0.5, -0.5)
 
 
 def _edges(centres: Any, scale: str) -> fe.Array:
@@ -131,5 +154,4 @@ def legend(
         )
         for text, (_, label) in zip(box.get_texts(), pairs, strict=True):
             text.set_text(label)
-        box.set(frame_on=True, in_layout=False)
-        box.get_frame().set(linewidth=0, alpha=0.8)
+        box.set_in_layout(False)

@@ -101,7 +101,7 @@ def generic_panels(result: fe.Result) -> Iterator[Panel]:
     names = [name for name, value in result.items() if _is_numeric(value) and name not in labels]
     for name in names[:MOST_ARRAYS]:
         values, axes = result[name].squeeze().astype(float), _axes_of(result, name)
-        stated = [symbol(name)]
+        stated = []
         while len(axes) > 2:
             values, first = values[0], axes.pop(0)
             stated.append(f"{symbol(first.name)} = {fe.readable(first.labels[0])}")

@@ -8,7 +8,7 @@ import numpy as np
 
 import fractal_engine as fe
 
-from .drawing import ORANGE, curve, heatmap
+from .drawing import ORANGE, curve, heatmap, mark_gaps
 from .panels import Panel
 from .reading import Reading
 from .words import brief, discount, entry, height, origin, symbol
@@ -36,11 +36,12 @@ def _noise(result: fe.Result) -> str:
     paths = result.settings.get("estimator.paths")
     if paths is None:
         return ""
-    return {0: ", no noise", 1: ", one noisy path"}.get(paths, f", {paths:,} noisy paths")
+    return {0: "", 1: ", one noisy path"}.get(paths, f", {paths:,} noisy paths")
 
 
 def _line(x: Any, y: Any, labels: tuple[str, str], ax: Any) -> None:
     curve(ax, x, y)
+    mark_gaps(ax, x, y)
     ax.set(xlabel=labels[0], ylabel=labels[1])
 
 

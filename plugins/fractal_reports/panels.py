@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 MOST_PANELS = 12
 WIDTHS = {1: 4.8, 2: 7.6, 3: 8.4}
 HEIGHTS = {1: 3.2, 2: 2.8, 3: 2.35}
-LETTERS_PER_INCH = 13
+LETTERS_PER_INCH = 14.5
 
 
 @attrs.frozen
@@ -78,10 +78,11 @@ def _draw(
     pad = 16 if any(panel.subtitle for panel in panels) else 6
     for index, (panel, letter) in enumerate(zip(panels, _letters(panels), strict=True)):
         ax = figure.add_subplot(grid[index], projection=panel.projection)
-        ax.locator_params(nbins=5, steps=[1, 2, 5, 10])
+        ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
         title = f"({letter}) {panel.title}" if len(panels) > 1 else panel.title
-        # A stated height spares Matplotlib a search that takes a third of its time.
-        ax.set_title(textwrap.fill(title, room, max_lines=3, placeholder="…"), y=1, pad=pad)
+        title = textwrap.fill(title, room, max_lines=3, placeholder="…")
+        # A stated height spares Matplotlib a slow search for one.
+        ax.set_title(title, loc="left", y=1, pad=pad)
         if panel.subtitle:
             above = {"xycoords": "axes fraction", "xytext": (0, 5), "textcoords": "offset points"}
             text = ax.annotate(panel.subtitle, (0, 1), fontsize=7.5, color="#59606a", **above)

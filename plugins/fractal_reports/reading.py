@@ -1,6 +1,6 @@
 """How one estimator's results are shown."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 import attrs
 
@@ -16,9 +16,11 @@ class Reading:
     Attributes:
         needs: Names that the result must have. Another package's estimator may share a class name.
         key: The scalar by which such studies are compared, if there is one.
+        together: Panels that several studies share. It is given them by their short names.
     """
 
     needs: tuple[str, ...]
     panels: Callable[[fe.Result], Iterable[Panel]] = lambda _: ()
     words: Callable[[fe.Result], str] = lambda _: ""
     key: str = ""
+    together: Callable[[Mapping[str, fe.Result]], Iterable[Panel]] = lambda _: ()

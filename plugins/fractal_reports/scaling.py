@@ -1,23 +1,27 @@
 """Power laws: the paper's regression, its theorem, and Appendix C."""
 
+import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 import fractal_engine as fe
 
-from .drawing import BLUE, GREY, ORANGE, curve, legend, log_axes, power_law
+from .drawing import BLUE, GREY, MOST_ROWS, ORANGE, curve, legend, log_axes, name_rows, power_law
 from .panels import Panel
 from .reading import Reading
-from .words import brief, discount, height, origin, scales, symbol
+from .words import batches, brief, discount, height, names_of, origin, scales, symbol
 
 NEAR_TWO = 0.1
+MOST_CURVES = 5
 
 
 def regression_panels(result: fe.Result) -> Iterator[Panel]:
     sigma, variance, slope = result["sigma"], result["variance"], result["slope"]
+    if np.isnan(variance).all():
+        return
 
     def draw(ax: Any) -> None:
         log_axes(ax, "σ", f"Var {height(result)}", variance)
@@ -62,26 +66,29 @@ def theorem_words(result: fe.Result) -> str:
 
 
 def _spread_name(result: fe.Result) -> str:
-    return "k" if result["of"] == "slope" else symbol(result["of"])
+    return {"slope": "k", "exponent": "λ"}.get(result["of"]) or symbol(result["of"])
 
 
-def spread_panels(result: fe.Result) -> Iterator[Panel]:
-    values = np.sort(result["value"])
+def _strips(results: Mapping[str, fe.Result], ax: Any) -> None:
+    for row, result in enumerate(results.values()):
+        values = result["value"]
+        ax.hlines(row, result["low"], result["high"], BLUE, linewidth=13, alpha=0.15)
+        ax.plot(values, row + np.linspace(-0.1, 0.1, len(values)), ".", color=BLUE, alpha=0.8)
+        ax.plot(result["median"], row, "|", color=ORANGE, markersize=13, markeredgewidth=1.6)
+    if result["of"] == "slope":
+        ax.axvline(2, color=GREY, linestyle="--", linewidth=0.8, zorder=0)
+        ax.update_datalim([(0, 0)])
+    ax.set(xlabel=_spread_name(result), xmargin=0.05)
+    name_rows(ax, list(results))
 
-    def draw(ax: Any) -> None:
-        if math.isfinite(result["high"] - result["low"]):
-            ax.axhspan(result["low"], result["high"], color=BLUE, alpha=0.12, linewidth=0)
-            ax.axhline(result["median"], color=ORANGE)
-        if result["of"] == "slope":
-            ax.axhline(2, color=GREY, linestyle="--", linewidth=0.8)
-            ax.update_datalim([(1, 0), (1, 2.1)])
-        ax.plot(np.arange(len(values)) + 1, values, "o", color=BLUE, markersize=2.5)
-        ax.locator_params("x", integer=True)
-        ax.set(xlabel="draw of θ, in order", ylabel=_spread_name(result))
 
-    stated = f"{discount(result.settings['gamma'])}, median {brief(result['median'])}"
-    caption = "Each draw of θ, with the median and the 10th to 90th percentile."
-    yield Panel.of(result, draw, stated, caption)
+def spread_panels(results: Mapping[str, fe.Result]) -> Iterator[Panel]:
+    caption = "A dot for each draw of θ, with the median and the 10th to 90th percentile."
+    for of in dict.fromkeys(result["of"] for result in results.values()):
+        alike = {name: result for name, result in results.items() if result["of"] == of}
+        for part in batches(alike, MOST_ROWS):
+            title = f"{_spread_name(next(iter(part.values())))} over draws of θ"
+            yield Panel(title, functools.partial(_strips, part), names_of(part.values()), caption)
 
 
 def spread_words(result: fe.Result) -> str:
@@ -95,13 +102,12 @@ def spread_words(result: fe.Result) -> str:
     )
 
 
-def _fitted(ax: Any, x: Any, y: Any, used: Any, slope: float, label: str) -> None:
-    ax.plot(x[used], y[used], "o", color=BLUE, zorder=3)
+def _fitted(ax: Any, x: Any, y: Any, used: Any, slope: float, label: str, colour: str) -> None:
+    ax.plot(x[used], y[used], "o", color=colour, zorder=3)
     if not used.all():
-        ax.plot(x[~used], y[~used], "o", color=GREY, fillstyle="none", label="lost in rounding")
+        ax.plot(x[~used], y[~used], "o", color=colour, fillstyle="none", label="lost in rounding")
     if math.isfinite(slope):
-        power_law(ax, x[used], y[used], slope, label, color=ORANGE)
-    legend(ax)
+        power_law(ax, x[used], y[used], slope, label, color=colour)
 
 
 def dimension_panels(result: fe.Result) -> Iterator[Panel]:
@@ -114,7 +120,8 @@ def dimension_panels(result: fe.Result) -> Iterator[Panel]:
     def increments(ax: Any) -> None:
         log_axes(ax, "lag", f"mean |Δ{name}|", result["increment"])
         label = f"dimension {dimension:.3f}"
-        _fitted(ax, result["lag"], result["increment"], result["used"], 2 - dimension, label)
+        _fitted(ax, result["lag"], result["increment"], result["used"], 2 - dimension, label, BLUE)
+        legend(ax)
 
     stated = discount(result.settings["gamma"])
     yield Panel.of(result, graph, stated, "The slice whose dimension is measured.")
@@ -131,23 +138,30 @@ def dimension_words(result: fe.Result) -> str:
     )
 
 
-def uncertainty_panels(result: fe.Result) -> Iterator[Panel]:
-    beta = result["beta"]
+def _one_step(results: Mapping[str, fe.Result], ax: Any) -> None:
+    log_axes(ax, "step δ", "u", np.concatenate([each["fraction"] for each in results.values()]))
+    for index, result in enumerate(results.values()):
+        delta, fraction, beta = result["delta"], result["fraction"], result["beta"]
+        _fitted(ax, delta, fraction, result["used"], beta, f"β = {beta:.3f}", f"C{index}")
+    legend(ax)
 
-    def one_step(ax: Any) -> None:
-        log_axes(ax, "step δ", "uncertainty u", result["fraction"])
-        _fitted(ax, result["delta"], result["fraction"], result["used"], beta, f"β = {beta:.3f}")
 
-    def sums(ax: Any) -> None:
-        log_axes(ax, "steps taken", "sum", result["travelled"])
-        ax.plot(result["iteration"], result["accumulated"], color=ORANGE, label="uncertainty, Σ δᵝ")
-        ax.plot(result["iteration"], result["travelled"], color=BLUE, label="distance, Σ δ")
-        legend(ax)
+def _sums(results: Mapping[str, fe.Result], ax: Any) -> None:
+    entries = []
+    for name, result in results.items():
+        entries.append((ax.plot(result["iteration"], result["accumulated"])[0], name))
+    [distance] = ax.plot(result["iteration"], result["travelled"], ":", color="black")
+    log_axes(ax, "steps taken", "Σ δᵝ", result["travelled"])
+    legend(ax, entries=[*entries, (distance, "the distance covered, Σ δ")])
 
-    stated = discount(result.settings["gamma"])
-    yield Panel.of(result, one_step, stated, "The uncertainty of one step, u ~ δᵝ.")
-    caption = "Its sum over steps δₖ = 1 / (k ln²(k + 2)), beside the distance that they cover."
-    yield Panel.of(result, sums, stated, caption)
+
+def uncertainty_panels(results: Mapping[str, fe.Result]) -> Iterator[Panel]:
+    for part in batches(results, MOST_CURVES):
+        studies = names_of(part.values())
+        caption = "The uncertainty of one step, u ~ δᵝ."
+        yield Panel("one step", functools.partial(_one_step, part), studies, caption)
+        caption = "Its sum over steps δₖ = 1 / (k ln²(k + 2)), whose lengths have a finite sum."
+        yield Panel("many steps", functools.partial(_sums, part), studies, caption)
 
 
 def uncertainty_words(result: fe.Result) -> str:
@@ -164,9 +178,11 @@ _REGRESSION = ("sigma", "variance", "slope")
 READINGS = {
     "GraphDimension": Reading(("lag", "used"), dimension_panels, dimension_words, "dimension"),
     "HolderRegression": Reading(_REGRESSION, regression_panels, regression_words, "slope"),
-    "Spread": Reading(("of", "value", "median"), spread_panels, spread_words, "median"),
+    "Spread": Reading(("of", "value", "median"), words=spread_words, together=spread_panels),
     "Theorem": Reading(
         (*_REGRESSION, "measured_alpha"), regression_panels, theorem_words, "measured_alpha"
     ),
-    "Uncertainty": Reading(("beta", "accumulated"), uncertainty_panels, uncertainty_words, "beta"),
+    "Uncertainty": Reading(
+        ("beta", "accumulated"), words=uncertainty_words, together=uncertainty_panels
+    ),
 }

@@ -29,28 +29,32 @@ def holder_panels(result: fe.Result) -> Iterator[Panel]:
 
     def draw(ax: Any) -> None:
         increment = result["increment"]
-        log_axes(ax, "σ", f"change in {name}", increment)
+        log_axes(ax, "σ", f"|Δ{name}|", increment)
         if result["sigma_low"] <= result["sigma_high"]:
-            ax.axvspan(result["sigma_low"], result["sigma_high"], color=colour, alpha=0.13, lw=0)
+            span = result["sigma_low"], result["sigma_high"]
+            ax.axvspan(*span, color=colour, alpha=0.07, linewidth=0)
+            ax.axvspan(*span, ymin=0.98, color=colour, linewidth=0)
         if not (increment > 0).any():
-            ax.update_datalim([(sigma[0], 1), (sigma[-1], 1)])
+            ax.plot(sigma, increment, "o-", color=BLUE, markersize=2.2)
+            ax.set_yticks([0])
             return
-        ax.plot(sigma, increment, "o-", color=BLUE, markersize=2.2, label="whole", zorder=3)
+        ax.plot(sigma, increment, "o-", color=BLUE, markersize=2.2, label="change", zorder=3)
         resolved = np.where(result["residual"] > result["floor"], result["residual"], np.nan)
-        ax.plot(sigma, resolved, ".-", color=ORANGE, markersize=2.5, lw=0.8, label="not linear")
+        ax.plot(sigma, resolved, ".-", color=ORANGE, markersize=2.5, lw=0.8, label="bend")
         _mark_smooth_below(ax, result)
         low = min(increment[increment > 0].min(), np.fmin.reduce(resolved, initial=np.inf))
         floor = max(np.median(result["floor"]), low / 1e3)
+        ax.margins(y=0.08)
         ax.set_ylim(bottom=min(low, floor) / 8)
         ax.fill_between(sigma, 1e-300, result["floor"], color="0.86", lw=0, label="rounding")
         legend(ax)
 
-    stated = f"{discount(result.settings['gamma'])}: {verdict}"
+    stated = f"{discount(result.settings['gamma'])}, {verdict}"
     if verdict == "fractal":
         stated += f", α = {result['alpha']:.2f}"
     caption = (
-        f"How much {name} changes over a step of size σ, and how much of that no gradient "
-        "explains. The verdict holds for the tinted scales."
+        f"How much {name} changes over a step of size σ, and how far it bends from a straight "
+        "line. The verdict holds for the tinted scales."
     )
     yield Panel.of(result, draw, stated, caption)
 

@@ -1,6 +1,6 @@
 """Names and settings in a reader's notation."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,6 +22,7 @@ MOST_CONTRASTS = 2
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
 
 
 def symbol(name: str) -> str:
@@ -66,6 +67,16 @@ def entry(result: fe.Result, over: str) -> str:
     name = "θ" if over == "theta" else "s"
     alone = np.size(result.settings[over]) == 1
     return name if alone else indexed(name, result.settings["estimator.index"])
+
+
+def names_of(results: Iterable[fe.Result]) -> tuple[str, ...]:
+    return tuple(result.name for result in results)
+
+
+def batches(items: Mapping[K, V], size: int) -> Iterator[dict[K, V]]:
+    """The items, `size` at a time."""
+    pairs = list(items.items())
+    return (dict(pairs[first : first + size]) for first in range(0, len(pairs), size))
 
 
 def study_of(result: fe.Result) -> str:
