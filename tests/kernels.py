@@ -84,11 +84,13 @@ def arguments(name, count, seed=0):
         x = np.concatenate([spread(-1070, 1020), *(uniform(-2, 2) for _ in range(6))])
         ratios = [spread(-2, 2), near(1), near(math.sqrt(2) - 1), uniform(0.4, 0.6), uniform(-1, 1)]
         y = x * np.concatenate([*ratios, spread(-60, 60), spread(-5, 5)])
-        return np.append(x, anywhere / 2), np.append(y, spread(-1074, 1023))
+        args = np.array([np.append(x, anywhere / 2), np.append(y, spread(-1074, 1023))])
+        return args[:, args.all(axis=0)]  # mpmath has no −0.
     hard = [near(1), near(-1), 1 + np.abs(spread(-52, 2))]
     if name in ("sin", "cos", "tan"):
         hard = [whole(0, 45) * (math.pi / 2), near(whole(0, 6) * math.pi / 2), spread(30, 42)]
-        hard.append([6381956970095103 * 2.0**797])  # The float nearest to a multiple of π/2.
+        # The float nearest to a multiple of π/2, and one where sin / cos is no good for tan.
+        hard.append([6381956970095103 * 2.0**797, 7503800988.20076])
     elif name in ("exp", "expm1", "sinh", "cosh", "tanh", "exp2"):
         seams = near((whole(0, 6) - 0.5) * math.log(2) * rng.choice([-1, -0.5, 0.5, 1], count))
         hard = [seams, uniform(-750, 711) * (1.45 if name == "exp2" else 1), uniform(699, 711)]

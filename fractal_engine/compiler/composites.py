@@ -99,7 +99,6 @@ def erf(x: Node, terms: int) -> Node:
 
 COMPOSITES: dict[str, Callable[..., Node]] = {
     "hold": lambda x: x,
-    "tan": lambda x: x.apply("sin") / x.apply("cos"),
     "arcsin": lambda x: x.apply("arctan2", _cathetus(x)),
     "arccos": lambda x: _cathetus(x).apply("arctan2", x),
     "sinh": _sinh,

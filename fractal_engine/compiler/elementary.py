@@ -173,8 +173,8 @@ def _reduce_huge(x: Node, phase: float) -> tuple[Node, Node]:
     return (ordered_sum(turns, error) * PI).high, rounded
 
 
-def sine(x: Node, phase: float, risks: list[Node] | None) -> Node:
-    """sin(x + phase·π). Given `risks`, it is the quick form, and adds to them what to watch."""
+def _reduce(x: Node, phase: float, risks: list[Node] | None) -> tuple[Node, Node]:
+    """Given `risks`, it is the quick form, and adds to them what to watch."""
     r, rounded = _reduce_moderate(x, phase)
     if risks is None:
         huge = (abs(x) > MODERATE) & (abs(x) < INF)
@@ -182,6 +182,24 @@ def sine(x: Node, phase: float, risks: list[Node] | None) -> Node:
         r, rounded = huge.select(huge_r, r), huge.select(huge_rounded, rounded)
     else:
         risks.append(abs(x))
+    return r, rounded
+
+
+def tan(x: Node, risks: list[Node] | None) -> Node:
+    """From the nearest zero or pole, by Lambert's r cot r = 1 − r² / (3 − r² / (5 − ...))."""
+    (from_zero, _), (from_pole, _) = _reduce(x, 0.0, risks), _reduce(x, 0.5, risks)
+    steep = abs(from_pole) < abs(from_zero)
+    r = steep.select(from_pole, from_zero)
+    top, bottom = x.graph.literal(19.0), x.graph.literal(1.0)
+    for odd in range(17, 1, -2):
+        top, bottom = fma(top, float(odd), -(r * r) * bottom), top
+    r_cot_r = fma(-(r * r), bottom / top, 1.0)
+    return steep.select(-r_cot_r, r) / steep.select(r, r_cot_r)
+
+
+def sine(x: Node, phase: float, risks: list[Node] | None) -> Node:
+    """sin(x + phase·π)."""
+    r, rounded = _reduce(x, phase, risks)
     z = r * r
     return _integer("xor", r, _integer("shl", rounded, 63)) * fma(
         z, horner(z, coefficients("sin", 8)), 1.0
@@ -238,5 +256,6 @@ EXPANSIONS: dict[str, Callable[..., Node]] = {
 RISKY_EXPANSIONS: dict[str, Callable[..., Node]] = {
     "sin": lambda x, risks: sine(x, 0.0, risks),
     "cos": lambda x, risks: sine(x, 0.5, risks),
+    "tan": tan,
     "fmod": fmod,
 }

@@ -11,7 +11,10 @@ from .graph import Node, ancestors
 from .pairs import Pair, choose, ordered_sum, two_product
 from .series import LN2, LOG2_E, LOG10_E, PI, coefficients
 
-EXTENDED_COMPOSITES: dict[str, Callable[..., Node]] = {"erf": lambda x: erf(x, terms=28)}
+EXTENDED_COMPOSITES: dict[str, Callable[..., Node]] = {
+    "erf": lambda x: erf(x, terms=28),
+    "tan": lambda x: x.apply("sin") / x.apply("cos"),
+}
 
 
 def _total(op: str, rule: Callable[..., Pair]) -> Callable[..., Pair]:

@@ -41,7 +41,7 @@ def _joining(function: Any) -> Callable[..., Traced]:
 
 _REARRANGING = (
     "reshape ravel transpose squeeze expand_dims swapaxes moveaxis atleast_1d atleast_2d copy roll "
-    "flip tile repeat split array_split take delete broadcast_to diag diagonal triu tril"
+    "real flip tile repeat split array_split take delete broadcast_to diag diagonal triu tril"
 )
 for _name in _REARRANGING.split():
     FUNCTIONS[getattr(np, _name)] = _rearranging(getattr(np, _name))
@@ -75,6 +75,13 @@ def _where(condition: Any, x: Any, y: Any) -> Traced:
     )
     choices = [choice.astype(dtype) for choice in choices]
     return elementwise(lambda c, a, b: c.select(a, b), test, *choices, dtype=dtype)
+
+
+@implements(np.select)
+def _select(conditions: Any, choices: Any, default: Any = 0) -> Any:
+    for condition, choice in reversed(list(zip(conditions, choices, strict=True))):
+        default = _where(condition, choice, default)
+    return default
 
 
 @implements(np.clip)
@@ -183,7 +190,8 @@ def _variance(terms: Any) -> Any:
 
 for _functions, _combine in (
     ((np.sum,), _sum),
-    ((np.mean,), _mean),
+    ((np.mean, np.average), _mean),
+    ((np.count_nonzero,), lambda terms: _sum(terms != 0)),
     ((np.var,), _variance),
     ((np.std,), lambda terms: np.sqrt(_variance(terms))),
     ((np.prod,), _fold(np.multiply)),

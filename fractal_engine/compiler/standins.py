@@ -7,9 +7,11 @@ NumPy itself is never changed, and in any other thread a stand-in acts as the or
 
 import builtins
 import contextlib
+import dis
 import functools
 import math
 import random
+import sys
 import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -73,15 +75,18 @@ def _stacked(value: Any) -> Any:
         return [_stacked(part) for part in value]
 
 
-def _scalar_type(plain: Any, dtype: np.dtype[Any]) -> type:
-    """Converts a traced scalar, and is otherwise `plain`, to `isinstance` and as a dtype too."""
+def _refuse_if_caught(caller: types.FrameType) -> None:
+    """Python's numbers raise where compiled ones give NaN, so an `except` would never be taken."""
+    names = " ".join(step.opname for step in dis.get_instructions(caller.f_code))
+    if "CHECK_EXC_MATCH" in names or "PUSH_EXC_INFO POP_TOP" in names:
+        raise Untraceable("an `except` may catch an error of arithmetic; test with `if` instead")
+
+
+def _class_like(plain: Any, call: Callable[..., Any], **members: Any) -> type:
+    """Is `plain`, also to `isinstance`, except that calling it calls `call`."""
 
     class StandIn(type):
-        def __call__(cls, *args: Any, **options: Any) -> Any:
-            if args and graph_of(args[0]):
-                converted = lift_all(args[0])[0].astype(dtype)
-                return converted if issubclass(plain, np.generic) else converted.reshape(())
-            return plain(*args, **options)
+        __call__ = staticmethod(call)
 
         def __instancecheck__(cls, value: Any) -> bool:
             return isinstance(_specimen(value), plain)
@@ -89,7 +94,24 @@ def _scalar_type(plain: Any, dtype: np.dtype[Any]) -> type:
         def __getattr__(cls, name: str) -> Any:
             return getattr(plain, name)
 
-    return StandIn(plain.__name__, (), {"dtype": dtype})
+    return StandIn(plain.__name__, (), members)
+
+
+def _scalar_type(plain: type, dtype: np.dtype[Any]) -> type:
+    def convert(*args: Any, **options: Any) -> Any:
+        if not args or graph_of(args[0]) is None:
+            return plain(*args, **options)
+        _refuse_if_caught(sys._getframe(1))
+        converted = lift_all(args[0])[0].astype(dtype)
+        return converted if issubclass(plain, np.generic) else converted.reshape(())
+
+    return _class_like(plain, convert, dtype=dtype)
+
+
+def _type(value: Any, *definition: Any) -> Any:
+    if isinstance(value, Traced):
+        raise Untraceable("type() of a value that depends on the state; use isinstance")
+    return type(value, *definition)
 
 
 def _specimen(value: Any) -> Any:
@@ -113,6 +135,7 @@ def _math(plain: Callable[..., Any], ufunc: Callable[..., Any]) -> Callable[...,
     def call(*args: Any) -> Any:
         if graph_of(args) is None:
             return plain(*args)
+        _refuse_if_caught(sys._getframe(1))
         return ufunc(*(arg.item() for arg in lift_all(*args)))
 
     return call
@@ -135,6 +158,7 @@ def _drawing(plain: Any) -> Callable[..., Any]:
     return call
 
 
+_BUILTINS = {"float", "int", "min", "max", "isinstance", "hasattr", "type"}
 _MATH_NAMES = {
     **{f"a{name}": f"arc{name}" for name in ["sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh"]},
     "pow": "power",
@@ -155,6 +179,7 @@ def _replacements() -> dict[int, Any]:
     pairs = [
         *((getattr(math, name), _math(getattr(math, name), rule)) for name, rule in rules.items()),
         *((maker, _on_lists(_making(maker))) for maker in makers),
+        *((maker, _making(maker)) for maker in (np.linspace, np.arange)),
         (np.empty, _making(np.zeros)),
         (np.empty_like, _making(np.zeros_like)),
         (np.full, _full),
@@ -166,6 +191,8 @@ def _replacements() -> dict[int, Any]:
         (min, _extreme(min, np.less)),
         (max, _extreme(max, np.greater)),
         (isinstance, lambda value, kinds: isinstance(_specimen(value), kinds)),
+        (hasattr, lambda value, name: hasattr(_specimen(value), name)),
+        (type, _class_like(type, _type)),
         (np.isscalar, lambda value: np.isscalar(_specimen(value))),
         (np.random.default_rng, _drawing(np.random.default_rng)),
         *((module, _Module(module)) for module in (np, np.linalg, math)),
@@ -202,7 +229,7 @@ def standing_in(namespaces: Iterable[dict[str, Any]]) -> Iterator[None]:
                 if id(value) in replacements:
                     undo.callback(namespace.__setitem__, name, value)
                     namespace[name] = replacements[id(value)]
-            for name in {"float", "int", "min", "max", "isinstance"} - namespace.keys():
+            for name in _BUILTINS - namespace.keys():
                 undo.callback(namespace.pop, name)
                 namespace[name] = replacements[id(getattr(builtins, name))]
         yield

@@ -117,7 +117,7 @@ class Traced(NDArrayOperatorsMixin):
         return float(
             self._concrete(
                 "a value that depends on the state is made a Python number or put in an array "
-                "from outside; use NumPy's functions, and np.array or np.zeros to make arrays"
+                "from outside; make arrays with np.array or np.zeros, and import at the file's top"
             )
         )
 
@@ -244,6 +244,8 @@ def lift(graph: Graph, value: Any) -> Traced:
     """Any number, array or nested list as a traced array."""
     if isinstance(value, Traced):
         return value
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return lift(graph, value.tolist())
     if graph_of(value) is None:
         plain = np.asarray(value)
         if plain.dtype.kind not in "biuf":
@@ -252,8 +254,6 @@ def lift(graph: Graph, value: Any) -> Traced:
             return Traced.of(graph.const_block(plain), plain.shape, plain.dtype)
         ids = ids_of(graph.const(number) for number in plain.ravel().tolist())
         return Traced(graph, ids.reshape(plain.shape), plain.dtype)
-    if isinstance(value, np.ndarray):
-        return lift(graph, value.tolist())
     items = [lift(graph, item) for item in value]
     dtype = np.result_type(*{item.dtype for item in items})
     return Traced(graph, np.array([item.ids for item in items]), dtype)

@@ -20,6 +20,17 @@ _DOMAIN = re.compile(r"math domain|expected .*(input|number).*, got|expected a \
 """How `math` refuses an argument, before Python 3.14 and since."""
 
 
+def _complaint(error: BaseException) -> str:
+    # NumPy wraps what is raised while it fills an array.
+    for cause in error, error.__cause__:
+        if isinstance(cause, Untraceable):
+            return str(cause)
+    return (
+        f"{type(error).__name__} on a symbolic array ({error}); "
+        "write this line with NumPy's common functions, and a check as an `assert`"
+    )
+
+
 @attrs.define(eq=False)
 class Method:
     """Learns a method's shapes from plain calls, and is then compiled against them.
@@ -145,14 +156,8 @@ class Method:
                 self.impure = graph.recipe != trace(self.function, sizes, homes).recipe
         except HiddenRandomness:
             self.impure = True
-        except Untraceable as error:
-            self.graph, self.obstacle = None, f"{locate(error)}: {error}"
-        except Exception as error:
-            self.graph = None
-            self.obstacle = (
-                f"{locate(error)}: {type(error).__name__} on a symbolic array ({error}); "
-                "write this line with NumPy's common functions, and a check as an `assert`"
-            )
+        except (Untraceable, Exception) as error:
+            self.graph, self.obstacle = None, f"{locate(error)}: {_complaint(error)}"
 
     def _verify(self, graph: Function) -> None:
         args = [np.array(column) for column in zip(*(case[0] for case in self.cases), strict=True)]

@@ -23,8 +23,7 @@ COUNT, TABLE = 0, np.array([0.5, 0.7])
 
 
 def integrating(state, action):
-    rate = functools.partial(lambda y, t: [y[1], action[0] - y[0]])
-    return scipy.integrate.odeint(rate, state, [0, 0.1])[-1]  # here
+    return scipy.integrate.odeint(lambda y, t: action - y, state, [0, 0.1])[-1]  # here
 
 
 def unwinding(state, action):
@@ -45,13 +44,46 @@ def shortening(state, action):
     return state * len(state[state > 0]) / 2 + action  # here
 
 
+def catching(state, action):
+    try:
+        lift = math.sqrt(state[0] + 1e9)  # here
+    except ValueError:
+        lift = 0
+    return state + action / (1 + lift)
+
+
+def borrowing(state, action):
+    gains = TABLE.copy()
+    gains[0] = action[0]  # here
+    return gains * state
+
+
+def inspecting(state, action):
+    if state[0] > 1e9 and type(state) is np.ndarray:  # here
+        return -state
+    return state + action
+
+
 def refusing(state, action):
     if state[0] > 1e9:
         raise RuntimeError("too far")  # here
     return state + action
 
 
-@pytest.mark.parametrize("step", [integrating, unwinding, indexing, sorting, shortening, refusing])
+@pytest.mark.parametrize(
+    "step",
+    [
+        integrating,
+        unwinding,
+        indexing,
+        sorting,
+        shortening,
+        catching,
+        borrowing,
+        inspecting,
+        refusing,
+    ],
+)
 def test_untraceable_code_runs_with_one_notice(step):
     lines, first = inspect.getsourcelines(step)
     line = first + next(i for i, text in enumerate(lines) if "# here" in text)
