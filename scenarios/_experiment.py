@@ -62,9 +62,11 @@ class Experiment:
         regression = fe.Study(self.problem(seed, 0.9), HolderRegression(samples=self.samples))
         return studies | {f"Figure {figure}e: {self.name}, γ = 0.9": regression}
 
-    def spreads(self, gammas: Iterable[float], draws: int) -> dict[str, fe.Study]:
-        """The slope k at each γ, and λ, over draws of θ0."""
-        slopes = Spread(HolderRegression(samples=self.samples), "slope", draws, self.theta_std)
+    def spreads(
+        self, gammas: Iterable[float], draws: int, samples: int = 64
+    ) -> dict[str, fe.Study]:
+        """The slope k at each γ, and λ, over draws of θ0, with fewer samples than panel (e)."""
+        slopes = Spread(HolderRegression(samples=samples), "slope", draws, self.theta_std)
         exponents = Spread(Lyapunov(TERMS), "exponent", draws, self.theta_std)
         return {
             f"Spread of k: {self.name}, γ = {gamma}": fe.Study(self.problem(0, gamma), slopes)

@@ -29,7 +29,7 @@ def hopper(terminate: bool = False, clip_actions: bool = True) -> Experiment:
         sizes=(11, 64, 3),
         theta_std=10.0,
         step=1e-3,
-        gradient_samples=64,
+        gradient_samples=32,
         samples=32,
     )
 
@@ -39,4 +39,5 @@ def scenario(
 ) -> fe.Scenario:
     task = hopper(terminate, clip_actions)
     slices = {"a": (0.8, 0), "b": (0.9, 0), "c": (0.99, 0), "d": (0.99, 1)}
-    return fe.Scenario(task.panels(5, seed, slices) | task.spreads((0.9,), draws), seed=seed)
+    studies = task.panels(5, seed, slices) | task.spreads((0.9,), draws, samples=16)
+    return fe.Scenario(studies, seed=seed)

@@ -14,7 +14,9 @@ def scenario(seed: int = 0, points: int = 4001) -> fe.Scenario:
     estimators = {
         "Figure 7b: Weierstrass function": Sweep(whole, over="start"),
         "Figure 7c: Weierstrass function, magnified": Sweep(narrow, over="start"),
-        "Figure 7: dimension of the graph": GraphDimension(over="start", span=(-1, 1)),
+        "Figure 7: dimension of the graph": GraphDimension(
+            over="start", span=(0, 2), points=65_537
+        ),
         "Figure 7: exponent of the function": HolderRegression(over="start"),
     }
     studies = {name: fe.Study(WEIERSTRASS, estimator) for name, estimator in estimators.items()}

@@ -14,7 +14,7 @@ from .paths import paths_of
 
 _BLOCKS = 16
 _WANTED_ERROR = 0.001
-_STEPS_WITHOUT_HORIZON = 4096
+_STEPS_WITHOUT_HORIZON = 1000
 
 
 def predicted_alpha(exponent: Any, gamma: Any) -> Any:
@@ -99,10 +99,9 @@ def refine_exponents(
         return found
     needed = min(affordable, 2 * found.steps * math.ceil((error / wanted) ** 2))
     longer = yield from measure_exponents(problem, needed, seed, method, count)
-    # Chaos can die out long after the horizon, as the acrobot's does. J knows nothing of that.
-    change = abs(longer.value[0, 0] - value)
-    same_nature = change < 4 * error and (change < abs(value) / 4 or abs(value) < 2 * error)
-    return longer if same_nature else found
+    # Chaos can die out long after the horizon, as the acrobot's does. J is rough all the same.
+    died_out = value > 0 and value - longer.value[0, 0] > max(value / 2, 2 * error)
+    return found if died_out or np.isnan(longer.value).any() else longer
 
 
 def per_time(problem: fe.Problem, **per_step: Any) -> dict[str, Any]:
@@ -131,7 +130,7 @@ class Lyapunov(fe.Estimator):
 
     Attributes:
         steps: The length of the run. By default it is the horizon. A compiled problem then runs on,
-            to shrink the error, and keeps the longer run if the orbit has not changed its nature.
+            to shrink the error, and keeps the longer run unless chaos died out in it.
         method: "tangents", "twins", or "auto" for tangents wherever the problem compiles.
     """
 
