@@ -123,7 +123,7 @@ def growth(sizes):
     """Each size runs in a new process, whose peak memory is then that size's."""
     for ray in False, True:
         for studies, rows in sizes:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as process:
                 seconds, peak = process.submit(_measure, studies, rows, ray).result()
             print(
                 f"{studies:,} x {rows:,} rollouts, {'on Ray' if ray else 'locally'}: "

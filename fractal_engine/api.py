@@ -3,7 +3,7 @@
 They share these options, none of which changes a result:
     workers: How many cores to use. By default, all.
     ray: "local" starts a private Ray; "auto" or an address joins a cluster. A Ray that the caller
-        has already started is used without being named.
+        has already started is used without being named, unless this is False.
     chunk_rows: The rows in each chunk. By default, chunks are sized by their measured cost.
     progress: Whether to show progress on standard error.
 """
@@ -26,7 +26,7 @@ from .scenario import Scenario, Study, seed_number
 from .scheduling.driver import Driver, Errand
 from .scheduling.local import run_if_small
 from .scheduling.progress import Progress
-from .scheduling.resources import Resources
+from .scheduling.resources import RayChoice, Resources
 from .studies import rounds_of, run_scenario
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def objective(
     *,
     seed: int = 0,
     workers: int | None = None,
-    ray: str | None = None,
+    ray: RayChoice = None,
     chunk_rows: int | None = None,
     progress: bool = False,
 ) -> Array:
@@ -70,7 +70,7 @@ def estimate(
     seed: int = 0,
     *,
     workers: int | None = None,
-    ray: str | None = None,
+    ray: RayChoice = None,
     chunk_rows: int | None = None,
     progress: bool = False,
 ) -> Result:
@@ -88,7 +88,7 @@ def run(
     path: str | os.PathLike[str],
     *,
     workers: int | None = None,
-    ray: str | None = None,
+    ray: RayChoice = None,
     chunk_rows: int | None = None,
     progress: bool = True,
 ) -> "Store":

@@ -3,6 +3,7 @@
 import functools
 import importlib.metadata
 import sys
+from pathlib import Path
 
 from .fingerprint import is_installed
 from .registry import GROUP
@@ -21,7 +22,12 @@ def _plugin_versions() -> dict[str, str]:
 
 def is_users_own(package: str) -> bool:
     """Whether an imported package is neither a library nor a plugin, such as a script's sibling."""
-    return not is_installed(package) and package not in _plugin_versions()
+    if is_installed(package) or package in _plugin_versions():
+        return False
+    # Libraries also come through PYTHONPATH, as a cluster's modules and `pip --target` put them.
+    module = sys.modules.get(package)
+    places = getattr(module, "__path__", None) or [getattr(module, "__file__", None)]
+    return not any(place and any(Path(place).parent.glob("*.dist-info")) for place in places)
 
 
 @functools.cache

@@ -43,6 +43,11 @@ def rounds_of(study: Study, name: str, seed: int) -> Estimate:
     result = (yield from rounds) if inspect.isgenerator(rounds) else rounds
     if not isinstance(result, Result):
         raise PluginError(f"{estimator}.estimate must return an fe.Result, not {result!r:.80}")
+    for names in result.headline, tuple(result.axes), *result.axes.values():
+        if not isinstance(names, tuple | list) or not all(isinstance(n, str) for n in names):
+            raise PluginError(
+                f"{estimator}'s headline and axes take tuples of names, not {names!r}"
+            )
     return result.labelled(name=name, settings=settings)
 
 
@@ -65,13 +70,12 @@ def run_scenario(
     seed, studies = scenario.seed, scenario.studies
     engine = package_stamp("fractal_engine")
     plan = {name: fingerprint((engine, seed, name, study)) for name, study in studies.items()}
-    for name, study in studies.items():
-        _check(study, name, seed)
-
     with writing(Path(path).expanduser().resolve()) as writer:
         if writer.is_up_to_date(plan):
             return open_store(path)
         names = [name for name, key in plan.items() if not writer.has(key)]
+        for name in names:
+            _check(studies[name], name, seed)
         errands = (Errand(rounds_of(studies[name], name, seed), plan[name]) for name in names)
 
         def record(errand: Errand) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import logging
+import signal
 import socket
 import sys
 import threading
@@ -23,7 +24,6 @@ POLL_SECONDS = 1.0
 NOTICE_SECONDS = 10.0
 # Long enough for an autoscaler or a batch queue to bring a node up.
 NO_NODE_SECONDS = 600.0
-NO_HEAD_SECONDS = 30.0
 CONNECT_SECONDS = 5.0
 LEAVE_SECONDS = 0.5
 
@@ -94,6 +94,9 @@ def _joined(options: dict[str, Any]) -> Iterator[None]:
     except (ConnectionError, RuntimeError, ValueError) as error:
         cause = " ".join(str(error).split())
         raise InputError(f"cannot join the Ray cluster at {options['address']}: {cause}") from error
+    if threading.current_thread() is threading.main_thread():
+        # Ray's core has put a handler of its own in front, which prints a stack dump.
+        signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
     patience: float | None = LEAVE_SECONDS
     try:
         yield
@@ -177,6 +180,8 @@ class Cluster(Executor):
             errors.OutOfMemoryError,
         ) as error:
             raise WorkerLost from error
+        except ConnectionError as error:
+            raise RunError(f"lost the Ray cluster at {self._address}: {error}") from error
         except errors.RayError as error:
             cause = [line for line in str(error).splitlines() if line.strip()][-1]
             raise RunError(
@@ -190,10 +195,7 @@ class Cluster(Executor):
             self._ray.cancel(self._references.pop(task))
 
     def watch(self) -> None:
-        now, cluster = time.monotonic(), f"the Ray cluster at {self._address}"
-        # These are timed by the counting thread, which a busy driver holds up as well.
-        if now - max(self._heard, self._answered) > NO_HEAD_SECONDS:
-            raise RunError(f"the head of {cluster} has stopped answering.")
+        cluster = f"the Ray cluster at {self._address}"
         if self._heard - self._had_nodes > NO_NODE_SECONDS:
             raise RunError(f"{cluster} has had no node with a CPU for {NO_NODE_SECONDS:g} s.")
         if self._heard - self._had_nodes > NOTICE_SECONDS:

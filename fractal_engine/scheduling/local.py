@@ -27,6 +27,7 @@ THREAD_SECONDS = 0.0005
 PROCESS_SECONDS = 0.02
 STARTUP_SECONDS = 1.0
 IDLE_SECONDS = 60
+MAX_WORKERS_PER_CORE = 4
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -36,6 +37,11 @@ def core_count() -> int:
     import loky
 
     return int(loky.cpu_count())
+
+
+def local_workers(wanted: int | None) -> int:
+    """All cores by default. A number meant for a cluster must not swamp this machine."""
+    return min(wanted or core_count(), MAX_WORKERS_PER_CORE * core_count())
 
 
 @functools.cache
@@ -89,9 +95,10 @@ class Local(Executor):
     # Plain Python run in this process that workers could have shared. Once it has cost as much as
     # starting them would, they are started, so that no pattern of calls takes twice too long.
     _forgone_seconds = 0.0
+    _warm_until = 0.0
 
     def __init__(self, workers: int | None = None) -> None:
-        self._workers = workers or core_count()
+        self._workers = local_workers(workers)
         self._processes: Any = None
 
     @property
@@ -108,7 +115,8 @@ class Local(Executor):
             return finished(_run(chunks))
         if threaded:
             return _threads(self._workers, os.getpid()).submit(_run, chunks)
-        if self._workers > 1 and Local._forgone_seconds + backlog > STARTUP_SECONDS:
+        warm = time.monotonic() < Local._warm_until
+        if self._workers > 1 and (warm or Local._forgone_seconds + backlog > STARTUP_SECONDS):
             shipment = self._shipper.pack(chunks)
             obstacles = [parcel for parcel, _, _ in shipment if isinstance(parcel, str)]
             if not obstacles:
@@ -130,7 +138,7 @@ class Local(Executor):
 
         from .shipping import run_shipped
 
-        Local._forgone_seconds = math.inf
+        Local._forgone_seconds, Local._warm_until = 0.0, time.monotonic() + IDLE_SECONDS
         self._processes = loky.get_reusable_executor(
             self._workers,
             timeout=IDLE_SECONDS,

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import RunError
-from .local import core_count
+from .local import local_workers
 
 LOOPBACK = {
     # Despite its name, this is what keeps Ray on 127.0.0.1 on every system.
@@ -28,8 +28,8 @@ LOOPBACK = {
     "RAY_USAGE_STATS_REPORT_URL": "nowhere:",
 }
 MIN_OBJECT_STORE_BYTES = 500 * 10**6
-# Ray's sockets lie some 75 bytes below its folder, and a socket's path may have 103.
-MAX_TEMPORARY_PATH = 12
+# Ray's sockets lie some 80 bytes below the temporary folder, and a socket's path may have 103.
+MAX_TEMPORARY_PATH = 20
 
 
 def isolated_environment(home: Path) -> dict[str, str]:
@@ -59,8 +59,9 @@ def private_ray(workers: int | None) -> Iterator[dict[str, Any]]:
     shared = {name: value for name, value in isolated.items() if name.startswith("RAY_")}
     with (home / "log").open("w+") as log:
         keeper = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(home), str(workers or core_count())],
-            env=os.environ | isolated,
+            [sys.executable, "-P", "-m", __name__, str(home), str(local_workers(workers))],
+            # Ray's workers would give way to every other process, which local threads do not.
+            env=os.environ | isolated | {"RAY_worker_niceness": "0"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
@@ -122,7 +123,8 @@ def _keep(home: str, cpus: int) -> None:
             object_store_memory=max(MIN_OBJECT_STORE_BYTES, cpus * 64 * 10**6),
             logging_level=logging.ERROR,
             log_to_driver=False,
-            _temp_dir=home,
+            # Ray opens its folder to all users, so that lies inside one which stays closed.
+            _temp_dir=str(Path(home, "ray")),
         )
         print(ray.get_runtime_context().gcs_address, file=pipe, flush=True)
         sys.stdin.read()

@@ -7,6 +7,11 @@ from typing import Any, Self
 import attrs
 
 
+def _plain(value: Any) -> Any:
+    """Only a long double is neither JSON already nor one of the classes below."""
+    return attrs.asdict(value, recurse=False) if attrs.has(type(value)) else float(value)
+
+
 @attrs.frozen
 class Run:
     """One call of `fractal run` or `fe.run`.
@@ -84,7 +89,7 @@ class Catalogue:
         return self.plan.get(entry.name) == entry.key
 
     def to_json(self) -> bytes:
-        return json.dumps(self, default=lambda value: attrs.asdict(value, recurse=False)).encode()
+        return json.dumps(self, default=_plain).encode()
 
     @classmethod
     def from_json(cls, text: bytes) -> Self:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -46,17 +47,21 @@ def store_of(result: Result) -> Store:
 
 
 def joined(stores: Sequence[Store]) -> Store:
-    """The studies of all the stores, named `LABEL: NAME`, with the settings `store` and `study`."""
+    """The studies of all the stores, named `LABEL: NAME`, with the settings `store` and `study`.
+
+    Studies of one name follow each other.
+    """
     if len(stores) == 1:
         return stores[0]
     gathered = _Gathered(stores[0].path)
     whole = gathered.catalogue
+    by_study = defaultdict(list)
     for label, store in zip(labels_of(stores), stores, strict=True):
         part = store._snapshot.catalogue
         whole.runs |= {f"{label}: {started}": run for started, run in part.runs.items()}
         for study, key in store._plan.items():
             name = f"{label}: {study}"
-            whole.plan[name] = name
+            by_study[study].append(name)
             if key in part.errors:
                 whole.errors[name] = part.errors[key]
             if entry := part.entries.get(key):
@@ -69,6 +74,7 @@ def joined(stores: Sequence[Store]) -> Store:
                     settings=more | entry.settings,
                 )
                 gathered.readers[name] = functools.partial(_relabelled, store, name, more)
+    whole.plan = {name: name for names in by_study.values() for name in names}
     return Store(gathered, whole.plan)
 
 

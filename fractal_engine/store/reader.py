@@ -42,7 +42,11 @@ class Store(Mapping[str, Result]):
     def failed(self) -> dict[str, str]:
         """The studies that failed in the latest run, each with its error."""
         errors = self._snapshot.catalogue.errors
-        return {name: errors[key] for name, key in self._plan.items() if key in errors}
+        return {
+            name: errors[key]
+            for name, key in self._plan.items()
+            if key in errors and name not in self._entries
+        }
 
     @property
     def unfinished(self) -> list[str]:
@@ -56,8 +60,9 @@ class Store(Mapping[str, Result]):
         return list(self._snapshot.catalogue.runs.values())
 
     def run_of(self, name: str) -> Run:
-        """The run that computed a study."""
-        return self._snapshot.catalogue.runs[self._entry(name).run]
+        """The run that computed a study. If its record was in a damaged shard, little is known."""
+        entry = self._entry(name)
+        return self._snapshot.catalogue.runs.get(entry.run, Run(entry.run, entry.settings["seed"]))
 
     @property
     def superseded(self) -> "Store":

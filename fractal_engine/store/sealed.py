@@ -7,7 +7,7 @@ damage is found before HDF5 reads anything. HDF5 ignores what follows its own en
 import contextlib
 import io
 import os
-import stat
+import shutil
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -97,14 +97,18 @@ def write_at(file: io.FileIO, offset: int, data: memoryview) -> None:
 
 @contextlib.contextmanager
 def publishing(
-    path: Path, scratch: Path, verify: Callable[[Path], None] | None = None
+    path: Path, scratch: Path, like: Path, verify: Callable[[Path], None] | None = None
 ) -> Iterator[Draft]:
-    """Gives a draft in the folder `scratch`, which then is sealed, synced and renamed to `path`."""
+    """Gives a draft in the folder `scratch`, which then is sealed, synced and renamed to `path`.
+
+    It has the permissions of the file `like`, if that exists.
+    """
     temporary = scratch / "draft.tmp"
     try:
         with temporary.open("w+b", buffering=0) as file:
-            if path.exists():
-                temporary.chmod(stat.S_IMODE(path.stat().st_mode))
+            # Some file systems have no permissions to set.
+            with contextlib.suppress(OSError):
+                shutil.copymode(like, temporary)
             draft = Draft(file)
             yield draft
             draft.check()

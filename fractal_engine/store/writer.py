@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -11,7 +12,7 @@ from pathlib import Path
 import attrs
 import h5py
 
-from ..errors import Notice, RunError
+from ..errors import InputError, Notice, RunError
 from ..estimator import Rows
 from ..result import Result
 from . import layout
@@ -85,6 +86,9 @@ class Writer:
 
     def begin(self, run: Run, plan: Mapping[str, str]) -> None:
         """Records the run, and the key of each of its studies."""
+        # A rename would replace a protected file without complaint.
+        if self._path.exists() and not os.access(self._path, os.W_OK):
+            raise InputError(f"{self._path} is read-only: allow writing, or choose another store")
         self._run = run.started
         self._on_disk(lambda: self._write_results(Catalogue({run.started: run}, dict(plan)), {}))
 
@@ -158,7 +162,7 @@ class Writer:
             self._write_results(Catalogue(errors=unsaved.errors), unsaved.results)
         if chunks := [chunk for chunk in unsaved.chunks if not self.has(chunk.study)]:
             shard = self._next_shard(CHUNKS)
-            with publishing(shard, self._folder) as draft:
+            with publishing(shard, self._folder, self._path) as draft:
                 write_chunks(draft, chunks)
             self._chunks.studies[shard] = {chunk.study for chunk in chunks}
         if unsaved.results:
@@ -166,7 +170,7 @@ class Writer:
 
     def _write_results(self, contents: Catalogue, results: Mapping[str, Result]) -> None:
         shard = self._next_shard(RESULTS)
-        with publishing(shard, self._folder) as draft, layout.new_file(draft) as file:
+        with publishing(shard, self._folder, self._path) as draft, layout.new_file(draft) as file:
             for key, result in results.items():
                 contents.plan[result.name] = key
                 contents.entries[key] = layout.write_result(file, key, self._run, result)
@@ -183,7 +187,7 @@ class Writer:
         catalogue, places = self._snapshot.catalogue, self._snapshot.places
         current = [key for key in catalogue.plan.values() if key in catalogue.entries]
         with (
-            publishing(self._path, self._folder, self._verify) as draft,
+            publishing(self._path, self._folder, self._path, self._verify) as draft,
             layout.new_file(draft) as target,
         ):
             keys = dict.fromkeys([*current, *catalogue.entries])

@@ -1,3 +1,4 @@
+import importlib
 import math
 import os
 import subprocess
@@ -20,7 +21,7 @@ from toys import Count, Squares, Zoom, bits, chunks_run, problem
 @pytest.fixture
 def warm(monkeypatch):
     """Plain Python goes to worker processes at once."""
-    monkeypatch.setattr(local.Local, "_forgone_seconds", math.inf)
+    monkeypatch.setattr(local.Local, "_warm_until", math.inf)
     monkeypatch.setattr(local, "PROCESS_SECONDS", 1e-9)
 
 
@@ -75,6 +76,7 @@ def test_a_compiled_job_is_shared_among_threads(tmp_path):
 
 def test_plain_python_moves_to_processes_only_when_it_pays(tmp_path, monkeypatch):
     monkeypatch.setattr(local.Local, "_forgone_seconds", 0.0)
+    monkeypatch.setattr(local.Local, "_warm_until", 0.0)
     light, heavy = (problem(system=toys.Growth(scale), compiled=False) for scale in (0.5, 0.6))
     fe.estimate(light, Count(20, tmp_path), workers=2)
     assert {chunk[2] for chunk in chunks_run(tmp_path)} == {os.getpid()}
@@ -191,6 +193,7 @@ class Ragged(Squares):
         (lambda problem: (yield Short(problem, 4)), "one entry for each of 2 rows"),
         (lambda problem: (yield Ragged(problem, 4)), "same names and shapes"),
         (lambda problem: (yield 1 / 0), r"test_driver.py:\d+: ZeroDivisionError"),
+        (lambda problem: fe.Result(J=[1]).labelled(axes={"J": "x"}), "tuples of names"),
         (lambda problem: sys.exit(), r"test_driver.py:\d+: SystemExit"),
     ],
 )
@@ -199,7 +202,9 @@ def test_a_faulty_estimator_is_told_what_is_wrong(rounds, message):
         fe.estimate(problem(), Script(rounds), chunk_rows=2)
 
 
-@pytest.mark.parametrize("options", [{"workers": 0}, {"workers": 1.5}, {"chunk_rows": -1}])
+@pytest.mark.parametrize(
+    "options", [{"workers": 0}, {"workers": 1.5}, {"chunk_rows": -1}, {"ray": True}]
+)
 def test_bad_options_are_refused(options):
     with pytest.raises(fe.InputError, match=next(iter(options))):
         fe.objective(problem(), [[3.0]], **options)
@@ -262,3 +267,15 @@ def test_progress_gives_the_rate_and_the_time_left(capsys, monkeypatch):
     # Two of four studies cost 30 + 15 s of work, so a third of the whole is done.
     progress.show(open_studies=1, seconds_left=lambda: 15.0)
     assert capsys.readouterr() == ("", "1/4 studies, 1 failed, 3e+05 steps/s, about 0:00:40 left\n")
+
+
+@pytest.mark.usefixtures("warm")
+def test_a_library_outside_site_packages_travels_by_name(tmp_path, monkeypatch):
+    (tmp_path / "elsewhere-1.0.dist-info").mkdir()
+    (tmp_path / "elsewhere.py").write_text(
+        "import threading, toys\nclass Guarded(toys.Growth):\n    lock = threading.Lock()\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    system = importlib.import_module("elsewhere").Guarded()
+    fe.estimate(problem(system=system, compiled=False), Count(80, tmp_path), workers=2)
+    assert {chunk[2] for chunk in chunks_run(tmp_path)} - {os.getpid()}

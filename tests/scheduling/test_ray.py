@@ -84,12 +84,13 @@ def test_no_capacity_a_wrong_token_and_a_callers_own_ray(nodes, tmp_path):
         except fe.RunError as error:
             print(error)
         print("still joined:", ray.is_initialized())
+        print("here:", fe.estimate(problem(), Count(), ray=False)["total"])
         """,
     )
     output = run_script(nodes, script, RAY_ADDRESS=nodes.address)
     assert f"the Ray cluster at {nodes.address} has no node with a CPU: waiting" in output
     assert f"the Ray cluster at {nodes.address} has had no node with a CPU for 1.5 s" in output
-    assert "still joined: True" in output
+    assert "still joined: True\nhere: 285" in output
 
     file = write_scenario(tmp_path, SCENARIO)
     wrong = nodes.environment | {"RAY_AUTH_TOKEN": "0" * 64}
@@ -145,7 +146,15 @@ def test_a_plugin_that_is_missing_or_different_on_a_worker_is_named(nodes, tmp_p
             lock = threading.Lock()
         systems = dict(absent=absent.Drift(), newer=newer.Drift(), locked=Locked(), fine=Growth())
         studies = {{name: fe.Study(problem(system=s), Count()) for name, s in systems.items()}}
-        fe.run(fe.Scenario(studies), {str(tmp_path / "out.h5")!r}, ray={nodes.address!r})
+        import ray
+        ray.init({nodes.address!r})
+        fe.run(fe.Scenario(studies), {str(tmp_path / "out.h5")!r})
+        @ray.remote
+        def holds_the_only_cpu():
+            import fractal_control as control
+            mine = fe.Problem(control.Logistic(), control.Linear(1, 1), control.Quadratic(), [2.0])
+            return fe.objective(mine, [[2.0]]).shape
+        assert ray.get(holds_the_only_cpu.remote()) == (1,)
         """,
     )
     run_script(nodes, script)

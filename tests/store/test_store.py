@@ -213,6 +213,22 @@ def test_a_reader_outlives_the_files_that_it_opened(path, monkeypatch):
     assert [result["square"].tolist() for result in midway.values()] == [[0, 1, 4, 9], [0, 1]]
 
 
+def test_a_read_only_store_is_not_replaced(path, monkeypatch):
+    fe.run(scenario_of(a=Count()), path)
+    # Permissions do not bind a superuser.
+    monkeypatch.setattr("os.access", lambda file, mode: file != path)
+    with pytest.raises(fe.InputError, match="is read-only"):
+        fe.run(scenario_of(b=Count()), path)
+    assert list(fe.open(path)) == ["a"]
+
+
+def test_axes_that_do_not_fit_lose_no_result(path):
+    axes = {"empty": ("n",), "a": ("n", "extra"), "b": ("a",), "c": ("c",), "absent": ("a",)}
+    odd = fe.Result(empty=[], a=[1, 2], b=[1, 2, 3], c=[[1]]).labelled(axes=axes)
+    fe.run(scenario_of(odd=Fixed(odd)), path)
+    assert bits(fe.run(scenario_of(b=Count()), path).only(["odd"])) == bits({"odd": odd})
+
+
 def test_a_link_to_a_store_stays_a_link(tmp_path, path):
     (tmp_path / "link.h5").symlink_to(path)
     fe.run(scenario_of(a=Count()), tmp_path / "link.h5")
