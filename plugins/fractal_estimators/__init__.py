@@ -2,6 +2,10 @@
 
 import fractal_engine as fe
 
+from .advice.alpha_map import AlphaMap
+from .advice.descent import Descent, StepSuccess
+from .advice.discount import AdvisedGamma
+from .advice.noise import NoiseEffect
 from .cloning import StochasticLyapunov
 from .comparisons import Spread, Theorem
 from .difference import PerformanceDifference
@@ -18,14 +22,18 @@ from .slices import Plane, Slice, Zoom
 from .sweeps import Sweep
 
 __all__ = [
+    "AdvisedGamma",
+    "AlphaMap",
+    "Descent",
+    "Forecast",
     "GraphDimension",
     "GrowthCurve",
-    "Forecast",
     "Holder",
     "HolderRegression",
     "Lyapunov",
     "LyapunovSpectrum",
     "LyapunovSweep",
+    "NoiseEffect",
     "Objective",
     "PathwiseGradient",
     "PerformanceDifference",
@@ -33,6 +41,7 @@ __all__ = [
     "PolicyGradient",
     "Slice",
     "Spread",
+    "StepSuccess",
     "StochasticLyapunov",
     "Sweep",
     "Theorem",

@@ -15,7 +15,7 @@ _LONGEST = 100_000
 
 
 def _sense(loop: fe.ClosedLoop, v: Any) -> fe.Update:
-    """The state's tangent is kept as a direction and the logarithm of its length, not to overflow."""
+    """The state's tangent is kept as a direction and a log of its length, not to overflow."""
     move = loop.advance(v.theta, v.state, v.noise)
     along = (v.state, v.tangent), (v.theta, v.probe * np.exp(-v.length))
     tangent = fe.tangent(move.next_state, *along)
@@ -75,7 +75,7 @@ class Sensitivity(fe.Job):
 
 @attrs.frozen(eq=False)
 class Outlook:
-    """What one rollout from each start says: ln ‖∂c_t/∂θ‖ by start and step, and how far c_t varies."""
+    """By start and step: ln ‖∂c_t/∂θ‖, and how far c_t varies."""
 
     log_slopes: fe.Array
     spreads: fe.Array
@@ -85,7 +85,7 @@ class Outlook:
         """ln (γ^t · min(σ g_t, spread))², by σ, start and step."""
         logs = np.log(sigma)[:, None, None] + self.log_slopes
         with np.errstate(divide="ignore"):
-            logs = np.minimum(logs, np.log(self.spreads)[:, None]) if capped else logs
+            logs = np.minimum(logs, np.log(self.spreads)) if capped else logs
         squares: fe.Array = 2 * (logs + math.log(gamma) * np.arange(logs.shape[-1]))
         return squares
 
@@ -99,6 +99,19 @@ class Outlook:
         sigma = 10 ** np.arange(-30, 0.1, 0.25)
         linear = self.log_change(gamma, np.ones(1), capped=False) + np.log(sigma)
         return float(sigma[self.log_change(gamma, sigma) >= linear + math.log(0.8)].max(initial=0))
+
+
+def _spreads(costs: fe.Array) -> fe.Array:
+    """How far apart the costs of two unrelated paths are at step t: √2 standard deviations of the
+    cost up to step 2t + 10, so that a late growth of the cost does not count for early steps."""
+    with np.errstate(all="ignore"):
+        shifted = costs - costs[:, :1]
+        count = np.cumsum(~np.isnan(costs), axis=1)
+        mean, square = (np.nancumsum(shifted**power, axis=1) / count for power in (1, 2))
+        until = np.minimum(2 * np.arange(costs.shape[1]) + 10, costs.shape[1] - 1)
+        spreads = np.sqrt(2 * np.maximum(square - mean**2, 0))[:, until]
+    # At a fixed point the cost has no spread of its own, and nothing tells where it saturates.
+    return np.where(spreads == 0, np.maximum(np.abs(costs[:, :1]), 1), spreads)
 
 
 def require_tangents(problem: fe.Problem) -> None:
@@ -120,12 +133,8 @@ def look_ahead(problem: fe.Problem, seed: int) -> fe.Rounds[Outlook]:
     # After an episode's end the records are NaN, and nothing depends on θ.
     ended = np.isnan(costs)
     log_slopes = np.logaddexp.reduce(2 * np.where(ended[:, None], -np.inf, logs), axis=1) / 2
-    with np.errstate(all="ignore"):
-        lived = np.ma.array(costs, mask=ended)
-        spreads = math.sqrt(2) * lived.std(axis=1).filled(np.nan)
-        # At a fixed point the cost has no spread of its own, and nothing tells where it saturates.
-        spreads = np.where(spreads == 0, np.maximum(np.abs(costs[:, 0]), 1), spreads)
-    broken = ~np.isfinite(spreads) | np.isnan(log_slopes).any(axis=1)
+    spreads = _spreads(costs)
+    broken = ~np.isfinite(spreads).all(axis=1) | np.isnan(log_slopes).any(axis=1)
     return Outlook(log_slopes, spreads, int(broken.sum()))
 
 

@@ -8,22 +8,19 @@ import numpy as np
 
 import fractal_engine as fe
 
+from . import fields
 from .neighbourhood import Neighbourhood, centre_of, optional_direction
 from .regression import fit_line
 from .verdicts import rules
 from .verdicts.jumps import parting_step
 from .verdicts.ladder import RUNG, logarithm, typical
 from .verdicts.rules import Finding, between, judge
-from .verdicts.scaling import find_roughness
+from .verdicts.scaling import find_roughness, fit_power
 from .verdicts.survey import Survey, begin_survey
 
 PRECISIONS = ("auto", "double", "extended")
 _WANTED_MARGIN = 0.015
 _MOST_DRAWS = 1024
-
-
-def _budget(count: Any) -> int | None:
-    return None if count is None else fe.whole_number(count, "budget", least=100)
 
 
 @attrs.frozen
@@ -51,7 +48,7 @@ class Holder(fe.Estimator):
     over: str = "theta"
     direction: tuple[float, ...] | None = attrs.field(default=None, converter=optional_direction)
     precision: str = "auto"
-    budget: int | None = attrs.field(default=None, converter=_budget)
+    budget: int | None = attrs.field(default=None, converter=fields.whole(least=100))
 
     def check(self, problem: fe.Problem) -> None:
         centre_of(problem, self.over, self.direction)
@@ -68,11 +65,11 @@ class Holder(fe.Estimator):
         extended = self.precision == "extended"
         around = Neighbourhood(problem, fe.draw_seed(rng), self.over, self.direction, extended)
         survey, finding = yield from self._settle(around)
-        if finding.doubt == "floor" and self.precision == "auto" and _can_extend(problem):
-            survey, finding = yield from self._settle(attrs.evolve(around, extended=True))
+        if self.precision == "auto" and _can_extend(problem):
+            survey, finding = yield from self._extend_if_open(survey, finding)
         if finding.doubt == "plateau":
             finding = yield from self._at_lower_gamma(survey, finding)
-        if finding.verdict == "fractal" and finding.smooth_below and problem.horizon:
+        if finding.verdict == "fractal" and problem.horizon and finding.smooth_below > 1e-14:
             finding = yield from self._at_longer_horizon(survey, finding)
         if finding.verdict in ("fractal", "jumps") and problem.stochastic:
             finding = yield from _with_other_noise(survey, finding)
@@ -86,13 +83,7 @@ class Holder(fe.Estimator):
     def _allowance(self, around: Neighbourhood) -> int:
         if self.budget:
             return self.budget
-        problem = around.problem
-        compiled = fe.ClosedLoop.of(problem).compiles("observe", "act", "step", "cost")
-        per_step = (
-            (40 + len(problem.theta)) * (25 if around.extended else 1) if compiled else 20_000
-        )
-        work = per_step * fe.Returns(problem).steps_per_row
-        return min(max(400_000_000 // work, 900), 30_000)
+        return min(max(_affordable(around), 900), 30_000)
 
     def _settle(self, around: Neighbourhood) -> fe.Rounds[tuple[Survey, Finding]]:
         """Adds directions for as long as more of them could narrow the interval."""
@@ -108,25 +99,47 @@ class Holder(fe.Estimator):
             survey = yield from survey.grown(min(4 * len(survey.changes), most))
         return survey, (yield from judge(survey))
 
+    def _extend_if_open(
+        self, survey: Survey, finding: Finding
+    ) -> fe.Rounds[tuple[Survey, Finding]]:
+        """Extended precision doubles the decades: at any price if the floor hides most of them, and
+        where it is cheap if the answer is open or the interval wide."""
+        around, ladder = attrs.evolve(survey.around, extended=True), survey.ladder
+        if ladder is None or np.ptp(survey.centre[0]) > 0:
+            return survey, finding
+        vague = finding.verdict == "fractal" and not finding.smooth_below
+        vague = vague and finding.fit is not None and finding.fit.margin > _WANTED_MARGIN
+        buried = np.count_nonzero(ladder.step > ladder.floor) < len(ladder.sigma) / 2
+        # Compiling for extended precision takes a few milliseconds for each operation.
+        cheap = _affordable(around) >= 900 and fe.ClosedLoop.of(around.problem).operations < 150
+        if not (vague or finding.doubt == "range") or not (buried or cheap):
+            return survey, finding
+        longer, second = yield from self._settle(around)
+        return (survey, finding) if vague and second.verdict != "fractal" else (longer, second)
+
     def _at_lower_gamma(self, survey: Survey, finding: Finding) -> fe.Rounds[Finding]:
-        """Near γ = 1, chaos is as flat a plateau as noise is. A lower γ gives only chaos a slope."""
+        """Near γ = 1, chaos is a plateau, as noise is. A lower γ gives only chaos a slope."""
         problem, ladder = survey.around.problem, survey.ladder
         rough = ladder and find_roughness(ladder)
-        for gamma in (0.99, 0.9):
-            if ladder and rough and gamma < problem.gamma:
+        decay = max(-math.log(problem.gamma), 2 / problem.steps)
+        for gamma in (round(math.exp(-factor * decay), 4) for factor in (4, 16)):
+            if ladder and rough and gamma > 0.01:
                 around = attrs.evolve(survey.around, problem=problem.replace(gamma=gamma))
                 _, lower = yield from self._settle(around)
                 if lower.verdict == "fractal" and lower.fit:
                     reason = (
-                        f"J is as rough as noise for {between(ladder, rough.extent)}, and the cause "
-                        f"is chaos, since at γ = {gamma} it has α = {lower.fit.alpha:.2f}."
+                        f"J is as rough as noise for {between(ladder, rough.extent)}, and the "
+                        f"cause is chaos, since at γ = {gamma} it has α = {lower.fit.alpha:.2f}."
                     )
-                    found = rules.fractal(survey, ladder, rough, reason)
+                    # The top of a plateau is bent by saturation, which here outweighs its slope.
+                    run = rough.extent[: 1 + 2 * len(rough.extent) // 3]
+                    fit = fit_power(ladder.sigma, ladder.residuals, run)
+                    found = rules.fractal(survey, ladder, attrs.evolve(rough, fit=fit), reason)
                     return attrs.evolve(found, advice=lower.advice, run=rough.extent)
         return finding
 
     def _at_longer_horizon(self, survey: Survey, finding: Finding) -> fe.Rounds[Finding]:
-        """Every finite sum is smooth in the end. If the horizon sets where, it is too short to tell."""
+        """Every finite sum is smooth in the end. If the horizon sets where, it is too short."""
         problem = survey.around.problem
         around = attrs.evolve(survey.around, problem=problem.replace(horizon=2 * problem.steps))
         ladder = (yield from begin_survey(around, self._allowance(around))).ladder
@@ -139,6 +152,12 @@ class Holder(fe.Estimator):
             reason=f"{finding.reason[:-1]}, which the horizon of {problem.horizon} steps decides.",
             advice="Give a longer horizon, or none, to see the landscape of the whole sum.",
         )
+
+
+def _affordable(around: Neighbourhood) -> int:
+    """How many values of J take one core about half a second."""
+    per_step = fe.ClosedLoop.of(around.problem).operations * (25 if around.extended else 1)
+    return int(2e9 / (max(per_step, 1) * fe.Returns(around.problem).steps_per_row))
 
 
 def _can_extend(problem: fe.Problem) -> bool:
@@ -154,14 +173,14 @@ def _with_other_noise(survey: Survey, finding: Finding) -> fe.Rounds[Finding]:
     draws = min(len(ladder.changes), 16)
     job = attrs.evolve(around.returns(around.cloud(scales, range(draws))), seed=around.seed + 1)
     values = (yield job)["J"].reshape(draws, -1)
-    ours, theirs = ladder.changes[:draws, 2:], (values[:, 1:] - values[:, :1])[:, 2:]
+    gap = attrs.evolve(ladder, changes=ladder.changes[:draws] - (values[:, 1:] - values[:, :1]))
     if finding.jump:
         # A jump of the expectation lies at the same place on every path.
         pair = fe.Listed([finding.jump.before, finding.jump.after])
         rows = yield attrs.evolve(around.returns(pair), seed=around.seed + 1)
         if np.ptp(rows["J"]) > 0.3 * finding.jump.size:
             return finding
-    elif np.median((typical(ours - theirs) / ladder.residual)[finding.run]) < 0.5:
+    elif np.median((gap.residual / ladder.residual)[finding.run]) < 0.5:
         return finding
     return Finding(
         "inconclusive",
@@ -173,22 +192,13 @@ def _with_other_noise(survey: Survey, finding: Finding) -> fe.Rounds[Finding]:
     )
 
 
-def _exponents(finding: Finding) -> tuple[float, float, float]:
-    if finding.verdict == "jumps":
-        return 0.0, 0.0, 0.0
-    if finding.fit is None:
-        return math.nan, math.nan, math.nan
-    alpha, margin = finding.fit.alpha, finding.fit.margin
-    high = 1.0 if finding.verdict == "smooth" else alpha + margin
-    return tuple(np.clip([alpha, alpha - margin, high], 0, 1))
-
-
 def _evidence(survey: Survey, run: range) -> dict[str, Any]:
     ladder = survey.ladder
     if ladder is None:
         return dict.fromkeys(("slope", "sigma_low", "sigma_high"), math.nan)
-    variance = ladder.changes[:, 2:].var(axis=0, ddof=1)
-    usable = [index for index in run if variance[index] > 0]
+    with np.errstate(over="ignore"):
+        variance = ladder.changes[:, 2:].var(axis=0, ddof=1)
+    usable = [index for index in run if 0 < variance[index] < np.inf]
     slope = math.nan
     if len(usable) > 1:
         slope, _ = fit_line(np.log10(ladder.sigma[usable]), np.log10(variance[usable]))
@@ -210,7 +220,7 @@ def _evidence(survey: Survey, run: range) -> dict[str, Any]:
 
 
 def _result(survey: Survey, finding: Finding, jump_step: int | None) -> fe.Result:
-    alpha, low, high = _exponents(finding)
+    alpha, low, high = finding.exponents
     values = {
         "verdict": finding.verdict,
         "alpha": alpha,
@@ -228,7 +238,7 @@ def _result(survey: Survey, finding: Finding, jump_step: int | None) -> fe.Resul
     if jump := finding.jump:
         values |= {"jump_sigma": jump.sigma, "jump_size": jump.size, "jump_step": jump_step}
     by_scale = ("variance", "increment", "residual", "floor", "local_alpha")
-    axes = {name: ("sigma",) for name in by_scale} | {"changes": ("direction", "sigma")}
+    axes = dict.fromkeys(by_scale, ("sigma",)) | {"changes": ("direction", "sigma")}
     return fe.Result(values).labelled(
         headline=("verdict", "alpha", "alpha_low", "alpha_high", "slope", "smooth_below"),
         axes={name: dims for name, dims in axes.items() if name in values},

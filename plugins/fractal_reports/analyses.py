@@ -1,13 +1,13 @@
 """The analyses that every report runs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
 
 import fractal_engine as fe
 
-from . import chaos, gradients, landscapes, scaling, verdicts
+from . import advice, chaos, gradients, landscapes, scaling, verdicts
 from .comparisons import comparison_panels, first_number
 from .generic import generic_panels
 from .panels import Panel, figures
@@ -16,7 +16,12 @@ from .subjects import by_short_name, by_subject, placed
 from .words import grouped, study_of
 
 _READINGS = (
-    chaos.READINGS | gradients.READINGS | landscapes.READINGS | scaling.READINGS | verdicts.READINGS
+    advice.READINGS
+    | chaos.READINGS
+    | gradients.READINGS
+    | landscapes.READINGS
+    | scaling.READINGS
+    | verdicts.READINGS
 )
 _UNKNOWN = Reading(())
 
@@ -75,8 +80,6 @@ def _generic_reading(result: fe.Result) -> Reading:
 def _figures(
     subject: str, results: list[fe.Result], reading_of: Callable[[fe.Result], Reading]
 ) -> Iterator[fe.Figure]:
-    """The comparisons come first, and one study from several stores stands side by side."""
-    results = [result for study in grouped(results, study_of).values() for result in study]
     panels = [
         panel for each in results for panel in placed(subject, each, reading_of(each).panels(each))
     ]
@@ -99,25 +102,29 @@ class Tables(fe.Analysis):
 
 
 def table_of(store: fe.Store, title: str = "Studies") -> fe.Table:
-    """A row for each study, with the settings in which they differ, and every scalar.
+    """A row for each study: its headline, the settings in which they differ, and other scalars.
 
     It reads no array, so a setting that is one, such as θ, has no column.
     """
-    summaries = map(store.summary, store)
-    studies = grouped(summaries, study_of)
-    results = [result for study in studies.values() for result in study]
+    results = [store.summary(name) for name in store]
+    scalars = dict.fromkeys(name for result in results for name in result)
+    headline = [name for result in results for name in result.headline if name in scalars]
+    columns: dict[str, list[Any]] = {"study": list(map(study_of, results))}
+    if any("store" in result.settings for result in results):
+        columns["store"] = [result.settings["store"] for result in results]
+
+    def add(names: Iterable[str], rows: Sequence[Mapping[str, Any]], kind: str) -> None:
+        for name in names:
+            columns[f"{name} ({kind})" if name in columns else name] = [r.get(name) for r in rows]
+
+    settings = [result.settings for result in results]
     varying = [
         name
         for name in fe.varying_settings(results)
-        if name != "study" and not any(hasattr(r.settings.get(name), "shape") for r in results)
+        if name not in columns and not any(hasattr(each.get(name), "shape") for each in settings)
     ]
-    headlines = [name for result in results for name in result.headline if name in result]
-    scalars = dict.fromkeys([*headlines, *(name for result in results for name in result)])
-    columns: dict[str, list[Any]] = {"study": [study_of(result) for result in results]}
-    for name in varying:
-        header = f"{name} (setting)" if name in scalars else name
-        columns[header] = [result.settings.get(name) for result in results]
-    for name in scalars:
-        header = f"{name} (result)" if name == "study" else name
-        columns[header] = [result.get(name) for result in results]
-    return fe.Table(title, columns, [result.name for result in results])
+    leading = dict.fromkeys(headline or scalars)
+    add(leading, results, "result")
+    add(varying, settings, "setting")
+    add([name for name in scalars if name not in leading], results, "result")
+    return fe.Table(title, columns, list(store))

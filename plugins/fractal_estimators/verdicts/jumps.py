@@ -8,7 +8,8 @@ import numpy as np
 import fractal_engine as fe
 
 from ..neighbourhood import Neighbourhood
-from .ladder import RATIO, Ladder
+from ..paths import PathJob, beginning, paths_of
+from .ladder import NEARLY_LINEAR, RATIO, Ladder
 
 _TRIES = 4
 _LONGEST_PATH = 100_000
@@ -16,7 +17,7 @@ _LONGEST_PATH = 100_000
 
 @attrs.frozen(eq=False)
 class Jump:
-    """J changes by `size` between the points `before` and `after`, which lie at the scale `sigma`."""
+    """J changes by `size` between the points `before` and `after`, at the scale `sigma`."""
 
     sigma: float
     size: float
@@ -50,7 +51,9 @@ def find_jump(
     if not scales:
         return None
     residuals = np.abs(ladder.residuals[:, scales])
-    broken = residuals > np.maximum(0.2 * ladder.step, np.maximum(ladder.floor, least))[scales]
+    broken = (
+        residuals > np.maximum(NEARLY_LINEAR * ladder.step, np.maximum(ladder.floor, least))[scales]
+    )
     (draws,) = np.nonzero(broken.any(axis=1))
     first = broken[draws].argmax(axis=1)
     expected = np.abs(ladder.steps - ladder.residuals)[:, scales] + ladder.floor[scales]
@@ -83,7 +86,11 @@ def _bisect(
         if high - low < finest:
             isolated = np.sort(np.abs(changes))[-2] < 0.01 * gaps[quarter]
             before, after = line.build(quarter, quarter + 2)
-            return Jump(float(low), float(gaps[quarter]), before, after) if isolated else None
+            # Plain Python may round θ to float32 unseen. A jump where that flips is no real one.
+            flips = around.centre.size < 100 and (np.float32(before) != np.float32(after)).any()
+            if not isolated or (flips and ladder.grain < 1e-12 * np.abs(before).max()):
+                return None
+            return Jump(float(low), float(gaps[quarter]), before, after)
 
 
 def _part(loop: fe.ClosedLoop, v: Any) -> fe.Update:
@@ -93,7 +100,7 @@ def _part(loop: fe.ClosedLoop, v: Any) -> fe.Update:
 
 
 @attrs.frozen(eq=False)
-class Parting(fe.Job):
+class Parting(PathJob):
     """For each start and path of noise, the step at which two nearby rollouts part most suddenly.
 
     The rows are that `step`, and by what `factor` their distance grows in it.
@@ -101,39 +108,25 @@ class Parting(fe.Job):
 
     pair: fe.Array
     over: str
-    seed: int
-
-    @property
-    def rows(self) -> int:
-        return len(self.problem.starts) * self._paths
-
-    @property
-    def _paths(self) -> int:
-        return self.problem.paths if self.problem.stochastic else 1
 
     def run(self, loop: fe.ClosedLoop, first: int, stop: int) -> fe.Rows:
-        steps, factors = [], []
-        for row in range(first, stop):
-            variables = {
-                "theta": self.problem.theta[None],
-                "state": self.problem.starts[None, row // self._paths],
-                "noise": fe.noise_streams(self.seed, [row]),
-                "theta" if self.over == "theta" else "state": self.pair,
-            }
-            horizon = min(self.problem.steps, _LONGEST_PATH)
-            a, b = loop.scan(_part, horizon, few_rows=True, **variables)["path"]
-            ended = np.isnan(a) != np.isnan(b)
-            distance = np.where(ended, 1e100, np.nan_to_num(np.abs(a - b))).max(axis=1)
-            unit = 8 * loop.rounding * (np.nanmax(np.abs(a[0])) or 1.0)
-            growth = distance / np.maximum.accumulate([unit, *distance[:-1]])
-            sudden = growth >= min(growth.max(), 1e4)
-            steps.append(sudden.argmax())
-            factors.append(growth.max())
+        steps, factors = zip(*(self._row(loop, row) for row in range(first, stop)), strict=True)
         return {"step": np.array(steps), "factor": np.array(factors)}
+
+    def _row(self, loop: fe.ClosedLoop, row: int) -> tuple[int, float]:
+        variables = beginning(self.problem, self.seed, np.array([row]), self.paths)
+        variables["theta" if self.over == "theta" else "state"] = self.pair
+        horizon = min(self.problem.steps, _LONGEST_PATH)
+        a, b = loop.scan(_part, horizon, extended=False, few_rows=True, **variables)["path"]
+        ended = np.isnan(a) != np.isnan(b)
+        distance = np.where(ended, 1e100, np.nan_to_num(np.abs(a - b))).max(axis=1)
+        unit = 8 * loop.rounding * (np.nanmax(np.abs(a[0])) or 1.0)
+        growth = distance / np.maximum.accumulate([unit, *distance[:-1]])
+        return int(np.argmax(growth >= min(growth.max(), 1e4))), growth.max()
 
 
 def parting_step(around: Neighbourhood, jump: Jump) -> fe.Rounds[int]:
     """The first step, counted from 0, whose outcome differs on the two sides of a jump."""
     pair = np.stack([jump.before, jump.after])
-    rows = yield Parting(around.problem, pair, around.over, around.seed)
+    rows = yield Parting(around.problem, around.seed, paths_of(around.problem), pair, around.over)
     return int(rows["step"][rows["factor"].argmax()])

@@ -13,6 +13,8 @@ RATIO = 4.0
 RUNG = math.log10(RATIO)
 """Decades from one scale to the next."""
 DOUBLE = 2.0**-53
+NEARLY_LINEAR = 0.2
+"""Up to this `nonlinearity`, a gradient describes J."""
 
 
 def upper_third(values: fe.Array) -> tuple[fe.Array, fe.Array]:
@@ -91,15 +93,27 @@ class Ladder:
         return self.residual > self.floor
 
     @functools.cached_property
+    def nonlinearity(self) -> fe.Array:
+        """The residual that four directions in five stay under, as a share of the step."""
+        return np.quantile(np.abs(self.residuals), 0.8, axis=0) / self.step
+
+    @functools.cached_property
+    def flatter(self) -> fe.Array:
+        """Where steps shrink faster than σ does, as around a stationary point."""
+        below = np.abs(self.steps - self.residuals)
+        flatter: fe.Array = (np.abs(self.steps) >= 1.05 * below).mean(axis=0) >= 0.9
+        return flatter
+
+    @functools.cached_property
     def bands(self) -> list[range]:
         """The runs of scales over which J is Lipschitz: linear, or flatter still."""
-        error = np.quantile(np.abs(self.residuals), 0.8, axis=0) / self.step
-        below = np.abs(self.steps - self.residuals)
-        flatter = (np.abs(self.steps) >= 1.05 * below).mean(axis=0) >= 0.9
+        error = self.nonlinearity
         visible = self.step > self.floor
-        linear = [run for run in runs(visible & (error <= 0.2)) if error[run].min() <= 0.02]
+        linear = [
+            run for run in runs(visible & (error <= NEARLY_LINEAR)) if error[run].min() <= 0.02
+        ]
         found = [run for run in linear if len(run) >= 2]
-        found += [run for run in runs(visible & flatter) if len(run) >= 3]
+        found += [run for run in runs(visible & self.flatter) if len(run) >= 3]
         return sorted(found, key=lambda run: run.start)
 
     @functools.cached_property

@@ -8,14 +8,14 @@ import numpy as np
 import fractal_engine as fe
 
 from .jumps import Jump, find_jump, jump_at_centre
-from .ladder import Ladder, runs
+from .ladder import RUNG, Ladder, runs
 from .scaling import Fit, Roughness, find_roughness, fit_power
 from .survey import Survey
 
 WIDE = 6.0
 """Decades of a power law that make a fractal, whatever lies above and below."""
 NARROW = 3.5
-"""Decades that do, if they reach down to the floor and no smooth band is in sight."""
+"""Decades that do, if α is well below 1, they reach the floor, and no smooth band is in sight."""
 LIPSCHITZ = 0.97
 """An exponent whose interval reaches this is not told from 1."""
 
@@ -25,7 +25,7 @@ class Finding:
     """A verdict, the scales that it holds for, and its evidence.
 
     Attributes:
-        doubt: What left the matter open: "floor", "plateau", "margin" or nothing.
+        doubt: What left the matter open: too short a "range", a "plateau", or nothing.
     """
 
     verdict: str
@@ -36,6 +36,17 @@ class Finding:
     smooth_below: float = 0.0
     jump: Jump | None = None
     doubt: str = ""
+
+    @property
+    def exponents(self) -> tuple[float, ...]:
+        """α and the ends of its interval, each from 0 to 1."""
+        if self.verdict == "jumps":
+            return 0.0, 0.0, 0.0
+        if self.fit is None:
+            return math.nan, math.nan, math.nan
+        alpha, margin = self.fit.alpha, self.fit.margin
+        high = 1.0 if self.verdict == "smooth" else alpha + margin
+        return tuple(np.clip([alpha, alpha - margin, high], 0, 1).tolist())
 
 
 def between(ladder: Ladder, run: range) -> str:
@@ -55,7 +66,8 @@ def _band_above(ladder: Ladder, rough: Roughness) -> range | None:
 
 
 def _rises(fit: Fit) -> bool:
-    return fit.alpha > 2 * fit.margin or fit.alpha - fit.margin > 0.1
+    """Whether it is surely no plateau: by its interval, or by rising 30-fold in all."""
+    return fit.alpha > 2 * fit.margin or fit.alpha * RUNG * (len(fit.run) - 1) > 1.5
 
 
 def _reaches_floor(ladder: Ladder, rough: Roughness) -> bool:
@@ -85,14 +97,15 @@ def power_law(survey: Survey, ladder: Ladder, rough: Roughness) -> Finding | Non
     above, below = _band_above(ladder, rough), band_below(ladder, rough)
     if above and _is_rounding(survey, ladder, rough):
         return None
-    needed = NARROW if not above and _reaches_floor(ladder, rough) else WIDE
     fit = rough.fit
+    plain = not above and _reaches_floor(ladder, rough) and fit.alpha + fit.margin < 0.6
+    needed = NARROW if plain else WIDE
     if rough.decades < needed or not _rises(fit) or fit.alpha + fit.margin >= LIPSCHITZ:
         return None
     reason = f"J is rough, with α = {fit.alpha:.2f}, for {between(ladder, rough.sloping)}"
     if below:
         reason += f", and smooth only below {ladder.span(below)[1]:.0e}"
-    else:
+    elif _reaches_floor(ladder, rough):
         reason += ", down to the rounding floor"
     if above:
         reason += f"; a smooth trend hides this for {between(ladder, above)}"
@@ -138,9 +151,11 @@ def _smooth_band(survey: Survey, ladder: Ladder, rough: Roughness | None) -> ran
 
 
 def _is_disturbed(ladder: Ladder, band: range) -> bool:
-    """Whether, more than a decade under the band, J is plainly not what the band foretells."""
+    """Whether, under the band, J is plainly not what the band foretells, or stops changing."""
     under = slice(max(band.start - 2, 0))
-    return bool((ladder.residual[under] > 8 * ladder.floor[under]).any())
+    steps = ladder.step[: band.start + 1]
+    stops = (steps[1:] > 1e4 * steps[:-1]) & (steps[1:] > 1e3 * ladder.floor[1 : len(steps)])
+    return bool(stops.any() or (ladder.residual[under] > 8 * ladder.floor[under]).any())
 
 
 def without_power_law(
@@ -163,15 +178,19 @@ def without_power_law(
         return _jumps(jump, range(band.start if band else 0, len(ladder.sigma)), smooth_below)
 
     if band:
-        return _smooth(ladder, band, rough)
-    if quiet and ladder.span(quiet)[1] >= 1e-5 * survey.reach and np.ptp(survey.centre[0]) == 0:
+        return _smooth(survey, ladder, band, rough)
+    if (
+        len(quiet) > 6
+        and ladder.span(quiet)[1] >= 1e-5 * survey.reach
+        and np.ptp(survey.centre[0]) == 0
+    ):
         return Finding(
             "flat",
             f"J does not change, beyond rounding, for {between(ladder, quiet)}.",
-            "There is no gradient to follow: look for saturated actions, or a cost that ignores them.",
+            "There is no gradient to follow: look for saturated actions, or a cost blind to them.",
             quiet,
             smooth_below=smooth_below,
-            doubt="floor",
+            doubt="range",
         )
     return _inconclusive(survey, ladder, rough)
 
@@ -189,12 +208,14 @@ def _jumps(jump: Jump, run: range, smooth_below: float) -> Finding:
     )
 
 
-def _smooth(ladder: Ladder, band: range, rough: Roughness | None) -> Finding:
+def _smooth(survey: Survey, ladder: Ladder, band: range, rough: Roughness | None) -> Finding:
     top = ladder.span(band)[1]
     # The ends of a band are bent by the floor and by curvature.
     inner = band[len(band) // 4 : len(band) - len(band) // 3]
     fit = fit_power(ladder.sigma, ladder.steps, inner)
-    trace = rough and rough.extent.start < band.stop - 3 and _rises(rough.fit)
+    # A faint power law, too short for a verdict, may go on below the floor.
+    trace = rough and rough.extent.start < band.stop - 3 and rough.fit.alpha < LIPSCHITZ
+    trace = trace and rough and not _is_rounding(survey, ladder, rough)
     return Finding(
         "smooth",
         f"J is Lipschitz for {between(ladder, band)}"
@@ -203,27 +224,31 @@ def _smooth(ladder: Ladder, band: range, rough: Roughness | None) -> Finding:
         band,
         fit,
         top,
-        doubt="floor" if trace and rough and rough.fit.alpha < LIPSCHITZ else "",
+        doubt="range" if trace else "",
     )
 
 
 def _inconclusive(survey: Survey, ladder: Ladder, rough: Roughness | None) -> Finding:
     fit, run = (rough.fit, rough.sloping) if rough else (None, range(0))
+    visible = max(runs(ladder.step > ladder.floor), key=len, default=range(0))
     if np.ptp(survey.centre[0]) > 0:
         doubt, reason = "", f"J differs by {np.ptp(survey.centre[0]):.1e} between runs at one θ"
         advice = "Remove the plugins' hidden randomness or state."
-    elif not rough or not fit or (rough.decades < WIDE and len(rough.extent) < 14):
-        doubt, reason = "floor", "too few scales lie between rounding and saturation"
+    elif len(visible) < 14 or (rough and rough.decades < WIDE and survey.single):
+        doubt, reason = "range", "too few scales lie between rounding and saturation"
         advice = "Compute in float64." if survey.single else 'Use precision="extended".'
-    elif _rises(fit):
-        doubt = "margin"
-        reason = f"α = {fit.alpha:.2f} ± {fit.margin:.2f} for {between(ladder, run)}"
-        reason += " is neither clearly 1 nor a wide power law below it"
-        advice = 'γ is near the critical one: use precision="extended" to see more scales.'
-    else:
+    elif rough and len(rough.extent) >= 14 and (rough.fit.alpha < 0.3 or rough.decades < WIDE):
         doubt, run = "plateau", rough.extent
-        reason = f"J's changes do not shrink for {between(ladder, run)}, as with noise"
+        reason = f"J's changes hardly shrink for {between(ladder, run)}, as with noise"
         advice = "Look for noise in the plugins, or try a lower γ, at which chaos shows a slope."
+    else:
+        doubt, run = "range", visible[1:-4]
+        fit = fit_power(ladder.sigma, ladder.steps, run)
+        reason = f"with α = {fit.alpha:.2f} ± {fit.margin:.2f} for {between(ladder, run)}, J is "
+        reason += "neither linear at small scales nor clearly a power law"
+        advice = (
+            'γ is near the critical one: lower it, or use precision="extended" for more scales.'
+        )
     reason = f"It cannot be told: {reason}."
     return Finding("inconclusive", reason, advice, run, fit, math.nan, doubt=doubt)
 

@@ -55,8 +55,8 @@ def _student(freedom: float) -> float:
 def fit_power(sigma: fe.Array, values: fe.Array, run: range) -> Fit:
     """Fits the typical size of `values`, which has a row for each direction.
 
-    Along a chaotic orbit the level wanders from scale to scale, so the scatter about the line counts
-    for fewer independent points, by its correlation from one scale to the next.
+    Along a chaotic orbit the level wanders from scale to scale. So the scatter about the line
+    counts for fewer independent points, by its correlation, but never for more than a random walk.
     """
     x, count = np.log10(sigma[run]), len(run)
     level, influence = upper_third(logarithm(values[:, run]))
@@ -69,7 +69,9 @@ def fit_power(sigma: fe.Array, values: fe.Array, run: range) -> Fit:
     correlation = np.clip(off[1:] @ off[:-1] / (off @ off) + 2 / count, 0, 0.9)
     share = (1 - correlation) / (1 + correlation)
     error = math.sqrt(off @ off / (count - 2) / (count * x.var()) / share)
-    return Fit(run, float(slope), float(sampling), _student(max(count * share - 2, 3)) * error)
+    correlated = _student(max(count * share - 2, 3)) * error
+    walking = _student(count - 2) * np.diff(level).std(ddof=1) / RUNG * math.sqrt(1.2 / (count - 1))
+    return Fit(run, float(slope), float(sampling), float(min(correlated, walking)))
 
 
 def _steepest_fall(heights: fe.Array, run: range) -> tuple[float, range]:
@@ -80,16 +82,12 @@ def _steepest_fall(heights: fe.Array, run: range) -> tuple[float, range]:
 
 def _without_plateaus(level: fe.Array, run: range) -> range:
     """Fits a line that is flat at both ends. The flats stay if they leave a third of the error."""
-    index = np.array(run, float)
-
-    def error(first: int, last: int) -> float:
-        x = np.clip(index, run[first], run[last])
-        slope, intercept = fit_line(x, level[run])
-        return float(((level[run] - slope * x - intercept) ** 2).sum())
-
-    ends = [(a, b) for a in range(len(run)) for b in range(a + _FEWEST - 1, len(run))]
-    first, last = min(ends, key=lambda pair: error(*pair))
-    return run[first : last + 1] if 3 * error(first, last) < error(0, -1) else run
+    first, last = np.triu_indices(len(run), _FEWEST - 1)
+    x = np.clip(np.arange(len(run)), first[:, None], last[:, None])
+    x, y = x - x.mean(axis=1, keepdims=True), level[run] - level[run].mean()
+    errors = y @ y - (x * y).sum(axis=1) ** 2 / (x * x).sum(axis=1)
+    best, straight = errors.argmin(), (last - first).argmax()
+    return run[first[best] : last[best] + 1] if 3 * errors[best] < errors[straight] else run
 
 
 def find_roughness(ladder: Ladder) -> Roughness | None:

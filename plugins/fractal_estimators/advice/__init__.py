@@ -1,0 +1,1 @@
+"""Estimators that say what to change."""
