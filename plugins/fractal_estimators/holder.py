@@ -48,7 +48,7 @@ class Holder(fe.Estimator):
     over: str = "theta"
     direction: tuple[float, ...] | None = attrs.field(default=None, converter=optional_direction)
     precision: str = "auto"
-    budget: int | None = attrs.field(default=None, converter=fields.whole(least=100))
+    budget: int | None = fields.whole(None, least=100)
 
     def check(self, problem: fe.Problem) -> None:
         centre_of(problem, self.over, self.direction)

@@ -25,12 +25,9 @@ class AlphaMap(fe.Estimator):
         values: Those of the parameter θ[index].
     """
 
-    values: tuple[float, ...] = attrs.field(converter=fields.numbers)
-    gammas: tuple[float, ...] = attrs.field(
-        default=tuple(round(0.5 + 0.035 * index, 3) for index in range(15)),
-        converter=fields.numbers,
-    )
-    index: int = attrs.field(default=0, converter=fields.whole(least=0))
+    values: tuple[float, ...] = attrs.field(converter=fields.values)
+    gammas: tuple[float, ...] = fields.numbers(tuple(round(0.5 + 0.035 * index, 3) for index in range(15)))
+    index: int = fields.whole(0, least=0)
 
     def check(self, problem: fe.Problem) -> None:
         if self.index >= len(centre_of(problem, "theta", None)):

@@ -53,16 +53,14 @@ class StepSuccess(fe.Estimator):
         spread: The standard deviation of the trials' starting points around θ.
     """
 
-    steps: tuple[float, ...] = attrs.field(
-        default=tuple(float(f"1e{power}") for power in range(-10, 0)), converter=fields.numbers
-    )
-    gammas: tuple[float, ...] = attrs.field(default=(0.8, 0.9, 0.99), converter=fields.numbers)
+    steps: tuple[float, ...] = fields.numbers(tuple(float(f"1e{power}") for power in range(-10, 0)))
+    gammas: tuple[float, ...] = fields.numbers((0.8, 0.9, 0.99))
     gradients: tuple[str, ...] = attrs.field(
         default=KINDS, converter=lambda x: tuple(np.ravel(x).tolist())
     )
-    trials: int = attrs.field(default=48, converter=fields.whole(least=2, most=10**5))
-    samples: int = attrs.field(default=64, converter=fields.whole(least=2))
-    spread: float = attrs.field(default=0.01, converter=fields.positive)
+    trials: int = fields.whole(48, least=2, most=10**5)
+    samples: int = fields.whole(64, least=2)
+    spread: float = fields.positive(0.01)
 
     def check(self, problem: fe.Problem) -> None:
         if min(self.steps) <= 0:
@@ -118,12 +116,12 @@ class Descent(fe.Estimator):
         spread: The standard deviation of the runs' starting points around θ.
     """
 
-    step: float = attrs.field(default=1e-3, converter=fields.positive)
-    iterations: int = attrs.field(default=100, converter=fields.whole(most=10**6))
-    runs: int = attrs.field(default=8, converter=fields.whole(most=10**4))
+    step: float = fields.positive(1e-3)
+    iterations: int = fields.whole(100, most=10**6)
+    runs: int = fields.whole(8, most=10**4)
     gradient: str = "sampled"
-    samples: int = attrs.field(default=64, converter=fields.whole(least=2))
-    spread: float = attrs.field(default=0.01, converter=fields.positive)
+    samples: int = fields.whole(64, least=2)
+    spread: float = fields.positive(0.01)
 
     def check(self, problem: fe.Problem) -> None:
         _check(problem, self.gradient)

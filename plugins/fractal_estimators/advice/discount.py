@@ -38,8 +38,8 @@ class AdvisedGamma(fe.Estimator):
         samples: The directions.
     """
 
-    step: float = attrs.field(default=1e-4, converter=fields.positive)
-    samples: int = attrs.field(default=128, converter=fields.whole(least=12))
+    step: float = fields.positive(1e-4)
+    samples: int = fields.whole(128, least=12)
 
     def check(self, problem: fe.Problem) -> None:
         centre_of(problem, "theta", None)

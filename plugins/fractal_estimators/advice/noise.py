@@ -41,12 +41,10 @@ class NoiseEffect(fe.Estimator):
         samples: The directions.
     """
 
-    stds: tuple[float, ...] = attrs.field(
-        default=(0.01, 0.03, 0.1, 0.3, 1.0), converter=fields.numbers
-    )
-    step: float = attrs.field(default=1e-4, converter=fields.positive)
-    paths: int = attrs.field(default=64, converter=fields.whole(most=10**6))
-    samples: int = attrs.field(default=32, converter=fields.whole(least=4))
+    stds: tuple[float, ...] = fields.numbers((0.01, 0.03, 0.1, 0.3, 1.0))
+    step: float = fields.positive(1e-4)
+    paths: int = fields.whole(64, most=10**6)
+    samples: int = fields.whole(32, least=4)
 
     def check(self, problem: fe.Problem) -> None:
         centre_of(problem, "theta", None)
