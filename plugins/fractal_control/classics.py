@@ -25,6 +25,10 @@ class Idle(fe.Policy):
         return np.zeros(self.actions)
 
 
+def _base(value: Any) -> int:
+    return fe.whole_number(value, "base", least=2)
+
+
 @attrs.frozen
 class Weierstrass(fe.System):
     """s' = (b s + a) mod 2. With `Idle` and `Cosine`, V(s) = Σ γ^n cos(b^n π s) (Figure 7).
@@ -33,7 +37,7 @@ class Weierstrass(fe.System):
         base: The whole number b. If it is a power of 2, float64 orbits end at 0.
     """
 
-    base: int = attrs.field(default=7, converter=lambda base: fe.whole_number(base, "base", 2))
+    base: int = attrs.field(default=7, converter=_base)
     start: tuple[float, ...] = (0.3,)
 
     def step(self, state: fe.Array, action: fe.Array) -> fe.Array:

@@ -89,9 +89,9 @@ class StochasticLyapunov(fe.Estimator):
         steps: The length of the run, of which the first tenth is left out. By default, the horizon.
     """
 
-    population: int = attrs.field(default=512, converter=fields.whole(least=2, most=10**6))
-    populations: int = attrs.field(default=8, converter=fields.whole(least=2, most=1000))
-    steps: int | None = attrs.field(default=None, converter=fields.whole())
+    population: int = fields.whole(512, least=2, most=10**6)
+    populations: int = fields.whole(8, least=2, most=1000)
+    steps: int | None = fields.whole(None)
     method: str = "auto"
 
     def check(self, problem: fe.Problem) -> None:

@@ -63,8 +63,8 @@ class Spread(fe.Estimator):
 
     estimator: fe.Estimator = attrs.field(default=HolderRegression(), converter=_estimator)
     of: str = "slope"
-    draws: int = attrs.field(default=20, converter=fields.whole(most=10**5))
-    std: float = attrs.field(default=0.05, converter=fields.positive)
+    draws: int = fields.whole(20, most=10**5)
+    std: float = fields.positive(0.05)
 
     def check(self, problem: fe.Problem) -> None:
         self.estimator.check(problem)

@@ -31,9 +31,9 @@ class ValuesToGo(fe.Job):
 
     def run(self, loop: fe.ClosedLoop, first: int, stop: int) -> fe.Rows:
         left, problem = self.left[first:stop], self.problem
-        sums = {"gamma": problem.gamma, "weight": 1.0, "total": 0.0}
+        sums: dict[str, Any] = {"gamma": problem.gamma, "weight": 1.0, "total": 0.0}
         given = {"theta": problem.theta[None], "state": self.states[first:stop], "left": left}
-        last = loop.scan(_until_horizon, int(left.max()), **given, **sums)
+        last = loop.scan(_until_horizon, int(left.max()), **sums | given)
         finite = np.isfinite(last["total"]) & np.isfinite(last["state"]).all(axis=1)
         return {"V": np.where(finite, last["total"], np.nan)}
 
@@ -50,7 +50,7 @@ class PerformanceDifference(fe.Estimator):
         to: The other parameters, θ'.
     """
 
-    to: tuple[float, ...] = attrs.field(converter=fields.numbers)
+    to: tuple[float, ...] = attrs.field(converter=fields.to)
 
     @classmethod
     def example(cls) -> Self:

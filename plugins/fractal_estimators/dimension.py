@@ -36,8 +36,8 @@ class GraphDimension(View):
     The dimension is NaN if a rollout `diverged`, or fewer than three lags are left.
     """
 
-    span: tuple[float, float] = attrs.field(default=(-0.01, 0.01), converter=fields.interval)
-    points: int = attrs.field(default=16_385, converter=fields.whole(least=257, most=10**8))
+    span: tuple[float, float] = attrs.field(default=(-0.01, 0.01), converter=fields.span)
+    points: int = fields.whole(16_385, least=257, most=10**8)
 
     def estimate(self, problem: fe.Problem, rng: np.random.Generator) -> fe.Estimate:
         vector = yield from self._direction(problem, self.along, rng)
@@ -93,6 +93,13 @@ def accumulated_uncertainty(beta: float, iterations: Any) -> fe.Array:
     return sums
 
 
+def _deltas(given: Any) -> tuple[float, ...]:
+    deltas = tuple(sorted(set(fields.flat(given, "deltas"))))
+    if len(deltas) < 3 or deltas[0] <= 0:
+        raise fe.InputError("deltas must be at least three different numbers above 0")
+    return deltas
+
+
 @attrs.frozen
 class Uncertainty(fe.Estimator):
     """Appendix C.3: the uncertainty u(δ) ~ δ^β of one step, and its sum over many.
@@ -111,19 +118,17 @@ class Uncertainty(fe.Estimator):
     """
 
     deltas: tuple[float, ...] = attrs.field(
-        default=tuple(np.geomspace(1e-10, 1e-5, 11).tolist()), converter=fields.numbers
+        default=np.geomspace(1e-10, 1e-5, 11), converter=_deltas
     )
-    radius: float = attrs.field(default=0.01, converter=fields.positive)
-    samples: int = attrs.field(default=1024, converter=fields.whole(least=2))
+    radius: float = fields.positive(0.01)
+    samples: int = fields.whole(1024, least=2)
     over: str = "theta"
 
     def check(self, problem: fe.Problem) -> None:
         centre_of(problem, self.over, None)
-        if len(set(self.deltas)) < 3 or min(self.deltas) <= 0:
-            raise fe.InputError("deltas must be at least three different numbers above 0")
 
     def estimate(self, problem: fe.Problem, rng: np.random.Generator) -> fe.Estimate:
-        around, delta = Neighbourhood(problem, fe.draw_seed(rng), self.over), np.unique(self.deltas)
+        around, delta = Neighbourhood(problem, fe.draw_seed(rng), self.over), np.array(self.deltas)
         points = Steps(around.cloud([self.radius], range(self.samples)), np.append(0.0, delta))
         rows = yield around.returns(points)
         values = rows["J"].reshape(self.samples, -1)

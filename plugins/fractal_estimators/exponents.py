@@ -36,8 +36,8 @@ class LyapunovSpectrum(fe.Estimator):
         steps, method: As for `Lyapunov`.
     """
 
-    count: int | None = attrs.field(default=None, converter=fields.whole())
-    steps: int | None = attrs.field(default=None, converter=fields.whole())
+    count: int | None = fields.whole(None)
+    steps: int | None = fields.whole(None)
     method: str = "auto"
 
     def check(self, problem: fe.Problem) -> None:
@@ -78,9 +78,9 @@ class LyapunovSweep(fe.Estimator):
         steps: The length of each run. By default, the horizon.
     """
 
-    values: tuple[float, ...] = attrs.field(converter=fields.numbers)
-    index: int = attrs.field(default=0, converter=fields.whole(least=0))
-    steps: int | None = attrs.field(default=None, converter=fields.whole())
+    values: tuple[float, ...] = attrs.field(converter=fields.values)
+    index: int = fields.whole(0, least=0)
+    steps: int | None = fields.whole(None)
     method: str = "auto"
 
     @classmethod
@@ -122,8 +122,8 @@ class GrowthCurve(fe.Estimator):
         points: How many steps to report, at most.
     """
 
-    steps: int | None = attrs.field(default=None, converter=fields.whole())
-    points: int = attrs.field(default=200, converter=fields.whole(most=10**5))
+    steps: int | None = fields.whole(None)
+    points: int = fields.whole(200, most=10**5)
     method: str = "auto"
 
     def check(self, problem: fe.Problem) -> None:

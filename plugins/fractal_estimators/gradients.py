@@ -204,11 +204,11 @@ class Sensitivities(_GradientJob):
 
     @property
     def steps_per_row(self) -> int:
-        return self.problem.steps * (1 + self.problem.start.shape[-1])
+        return self.problem.steps * (1 + len(self.problem.starts[0]))
 
     def run(self, loop: fe.ClosedLoop, first: int, stop: int) -> fe.Rows:
         variables, steps = self._variables(np.arange(first, stop)), self.problem.steps
-        sensitivity = np.zeros((1, self.problem.start.shape[-1], len(self.problem.theta)))
+        sensitivity = np.zeros((1, len(self.problem.starts[0]), len(self.problem.theta)))
         rollouts = Rollouts(
             loop, _by_tangents, self.rows <= 4, sensitivity=sensitivity, **variables
         )
@@ -259,7 +259,7 @@ class PolicyGradient(fe.Estimator):
         samples: The paths of noise, in all. The problem's `paths` plays no part.
     """
 
-    samples: int = attrs.field(default=1024, converter=fields.whole(least=2))
+    samples: int = fields.whole(1024, least=2)
     baseline: bool = True
 
     def check(self, problem: fe.Problem) -> None:
@@ -282,7 +282,7 @@ class PathwiseGradient(fe.Estimator):
         samples: For a stochastic policy, the paths of noise in all. By default, the problem's.
     """
 
-    samples: int | None = attrs.field(default=None, converter=fields.whole())
+    samples: int | None = fields.whole(None)
 
     def check(self, problem: fe.Problem) -> None:
         check_pathwise_gradient(problem)

@@ -134,7 +134,7 @@ class Lyapunov(fe.Estimator):
         method: "tangents", "twins", or "auto" for tangents wherever the problem compiles.
     """
 
-    steps: int | None = attrs.field(default=None, converter=fields.whole())
+    steps: int | None = fields.whole(None)
     method: str = "auto"
 
     def check(self, problem: fe.Problem) -> None:

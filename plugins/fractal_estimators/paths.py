@@ -53,7 +53,7 @@ class Rollouts:
     """
 
     def __init__(self, loop: fe.ClosedLoop, body: Body, few_rows: bool, **variables: Any) -> None:
-        self._loop, self._body, self._few_rows = loop, body, few_rows
+        self._scan: Any = functools.partial(loop.scan, body, few_rows=few_rows)
         self.values = {name: np.array(v, float, ndmin=1) for name, v in variables.items()}
         self.values["ended"] = np.zeros(max(map(len, self.values.values())))
 
@@ -63,10 +63,10 @@ class Rollouts:
         values |= {name: np.array(v, float, ndmin=1) for name, v in changes.items()}
         rows, (live,) = len(values["ended"]), np.nonzero(values["ended"] == 0)
         if len(live) == rows:
-            values |= self._loop.scan(self._body, steps, few_rows=self._few_rows, **values)
+            values |= self._scan(steps, **values)
         elif len(live):
             some = {name: v if len(v) < rows else v[live] for name, v in values.items()}
-            last = self._loop.scan(self._body, steps, few_rows=self._few_rows, **some)
+            last = self._scan(steps, **some)
             for name, value in last.items():
                 values[name] = np.broadcast_to(values[name], (rows, *value.shape[1:])).copy()
                 values[name][live] = value
@@ -99,11 +99,13 @@ class Recording(PathJob):
 
     @property
     def bytes_per_row(self) -> int:
-        return 8 * self.steps * (1 + self.with_states * (self.problem.start.shape[-1] + 1))
+        return 8 * self.steps * (1 + self.with_states * (len(self.problem.starts[0]) + 1))
 
     def run(self, loop: fe.ClosedLoop, first: int, stop: int) -> fe.Rows:
         body = functools.partial(_record, self.with_states)
-        variables = beginning(self.problem, self.seed, np.arange(first, stop), self.paths)
+        variables: dict[str, Any] = beginning(
+            self.problem, self.seed, np.arange(first, stop), self.paths
+        )
         rows = loop.scan(body, self.steps, few_rows=self.rows <= 4, length=0.0, **variables)
         del rows["noise"]
         return rows
@@ -121,8 +123,8 @@ class Trajectory(fe.Estimator):
         skip: How many to run and leave out first, for the orbit to reach its attractor.
     """
 
-    steps: int | None = attrs.field(default=None, converter=fields.whole())
-    skip: int = attrs.field(default=0, converter=fields.whole(least=0))
+    steps: int | None = fields.whole(None)
+    skip: int = fields.whole(0, least=0)
 
     def estimate(self, problem: fe.Problem, rng: np.random.Generator) -> fe.Estimate:
         step = np.arange(self.skip, self.skip + (self.steps or problem.steps))

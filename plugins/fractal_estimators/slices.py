@@ -25,9 +25,13 @@ class Slice(View):
         gammas: Discounts to sum for, from the same rollouts. J then has a second axis, `gamma`.
     """
 
-    span: tuple[float, float] | None = attrs.field(default=None, converter=fields.interval)
-    points: int = attrs.field(default=401, converter=fields.whole(least=2, most=10**8))
-    to: tuple[float, ...] | None = attrs.field(default=None, converter=fields.numbers)
+    span: tuple[float, float] | None = attrs.field(
+        default=None, converter=attrs.converters.optional(fields.span)
+    )
+    points: int = fields.whole(401, least=2, most=10**8)
+    to: tuple[float, ...] | None = attrs.field(
+        default=None, converter=attrs.converters.optional(fields.to)
+    )
     gammas: tuple[float, ...] | None = attrs.field(default=None, converter=fields.discounts)
 
     def check(self, problem: fe.Problem) -> None:
@@ -61,8 +65,8 @@ class Plane(View):
     """
 
     across: Direction = attrs.field(default="random", converter=direction)
-    span: tuple[float, float] = attrs.field(default=_SPAN, converter=fields.interval)
-    points: int = attrs.field(default=101, converter=fields.whole(least=2, most=10**4))
+    span: tuple[float, float] = attrs.field(default=_SPAN, converter=fields.span)
+    points: int = fields.whole(101, least=2, most=10**4)
 
     def check(self, problem: fe.Problem) -> None:
         super().check(problem)
@@ -94,10 +98,10 @@ class Zoom(View):
         factor: By which each level is narrower than the one before.
     """
 
-    width: float = attrs.field(default=0.1, converter=fields.positive)
-    factor: float = attrs.field(default=100.0, converter=fields.positive)
-    levels: int = attrs.field(default=4, converter=fields.whole(most=64))
-    points: int = attrs.field(default=401, converter=fields.whole(least=3, most=10**7))
+    width: float = fields.positive(0.1)
+    factor: float = fields.positive(100.0)
+    levels: int = fields.whole(4, most=64)
+    points: int = fields.whole(401, least=3, most=10**7)
 
     @property
     def _widths(self) -> fe.Array:

@@ -48,9 +48,9 @@ class Sweep(fe.Estimator):
         gammas: Discounts to sum for at each value. J then has a second axis, `gamma`.
     """
 
-    values: tuple[float, ...] = attrs.field(converter=fields.numbers)
+    values: tuple[float, ...] = attrs.field(converter=fields.values)
     over: str = "theta"
-    index: int = attrs.field(default=0, converter=fields.whole(least=0))
+    index: int = fields.whole(0, least=0)
     gammas: tuple[float, ...] | None = attrs.field(default=None, converter=fields.discounts)
 
     @classmethod

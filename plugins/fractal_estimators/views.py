@@ -50,7 +50,7 @@ class View(fe.Estimator):
     along: Direction = attrs.field(default="random", converter=direction)
     unit: bool = True
     over: str = "theta"
-    paths: int | None = attrs.field(default=None, converter=fields.whole(least=0, most=10**6))
+    paths: int | None = fields.whole(None, least=0, most=10**6)
     shared_noise: bool = True
 
     def check(self, problem: fe.Problem) -> None:
