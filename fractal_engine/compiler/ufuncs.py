@@ -1,5 +1,6 @@
 """NumPy's ufuncs on traced arrays."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -11,21 +12,16 @@ from .operations import MEANING
 from .traced import BOOL, FLOAT, UFUNCS, Traced, elementwise, lift_all
 
 
-def minimum(a: Node, b: Node) -> Node:
+def _extreme(bounded: Callable[[Node, Node], Node], a: Node, b: Node) -> Node:
     """NaN if either is. Against a constant that takes one instruction."""
     if a.number is not None and not math.isnan(a.number):
         a, b = b, a
     if b.number is not None and not math.isnan(b.number):
-        return at_most(a, b)
-    return b.differs(b).select(b, at_most(a, b))
+        return bounded(a, b)
+    return b.differs(b).select(b, bounded(a, b))
 
 
-def maximum(a: Node, b: Node) -> Node:
-    if a.number is not None and not math.isnan(a.number):
-        a, b = b, a
-    if b.number is not None and not math.isnan(b.number):
-        return at_least(a, b)
-    return b.differs(b).select(b, at_least(a, b))
+minimum, maximum = functools.partial(_extreme, at_most), functools.partial(_extreme, at_least)
 
 
 def _power(x: Node, y: Node) -> Node:
