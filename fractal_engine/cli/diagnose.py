@@ -97,6 +97,7 @@ def diagnose(
         for note in diagnosis.notes:
             say(f"note: {note}")
         store = run_scenario(diagnosis.scenario, output, resources, arguments=fields)
+    store = store.only(diagnosis.scenario.studies)
     rows = diagnosis.rows(store)
     if as_json:
         print(json.dumps(list(map(finite_or_none, rows)), indent=2))

@@ -103,7 +103,7 @@ class Environment(GymSystem):
         from gymnasium.spaces import flatten
 
         space = self.made.observation_space
-        return functools.partial(flatten.dispatch(type(space)), space)  # type: ignore[attr-defined]
+        return functools.partial(flatten.dispatch(type(space)), space)
 
     @property
     def made(self) -> Any:

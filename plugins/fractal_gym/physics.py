@@ -87,7 +87,7 @@ class Physics:
         cores = rows[:, : self.core].copy()
         cores[:, self.places["ctrl"]] = controls
         following = np.full(rows.shape, np.nan)
-        (sound,) = np.isfinite(cores).all(axis=1).nonzero()
+        sound = np.flatnonzero(np.isfinite(cores).all(axis=1))
         if sound.size:
             with silence():
                 following[sound] = (self._together if self._batched else self._in_turn)(

@@ -108,7 +108,9 @@ def read(
             f"DDPG: {OTHERWISE}"
         )
     saved.check_spaces(system.made)
-    options = saved["policy_kwargs"] or {}
+    options = saved["policy_kwargs"]
+    if type(options) is not dict:
+        raise fe.InputError(f"policy_kwargs in a {name_of(options)} are not supported: {OTHERWISE}")
     activation = _activation(options, family)
     statistics, source = statistics_for(saved, family is _ON_POLICY)
     inputs = system.observation_size

@@ -1,5 +1,6 @@
 """What `fractal diagnose` does with a Gymnasium environment and Stable-Baselines3 checkpoints."""
 
+import hashlib
 import math
 import os
 from pathlib import Path
@@ -16,6 +17,7 @@ from .checkpoints import checkpoint_files, load
 from .surfaces import ReturnDistribution, RewardSurface
 
 _OTHER_FORMATS = {".pt", ".pth", ".ckpt", ".onnx", ".safetensors", ".cleanrl_model"}
+_PARTS = "return", "chaos", "roughness"
 _FROM_HOLDER = "verdict", "alpha", "alpha_low", "alpha_high", "smooth_below", "reason", "advice"
 
 
@@ -29,10 +31,12 @@ class Snapshot(fe.Estimator):
     Attributes:
         timesteps: How long it had been trained.
         statistics: Which statistics normalise its observations.
+        run: What the agents of one timeline have in common, where a store holds several.
     """
 
     timesteps: int = 0
     statistics: str = ""
+    run: str = ""
 
     def estimate(self, problem: fe.Problem, rng: np.random.Generator) -> fe.Estimate:
         rows = yield fe.Returns(problem, seed=fe.draw_seed(rng))
@@ -43,9 +47,14 @@ class Snapshot(fe.Estimator):
 
 def findings_for(store: fe.Store, name: str) -> dict[str, Any]:
     """What a store says about the agent `name`. What it lacks is NaN, or empty text."""
+    store = store.only(f"{name}: {part}" for part in _PARTS)
+    if f"{name}: return" in store:
+        # A study from an earlier command may be left under the same name.
+        settings = store.summary(f"{name}: return").settings
+        store = store.select(**{key: settings[key] for key in ("system", "gamma", "steps")})
     own, chaos, roughness = (
         store.summary(study).scalars if (study := f"{name}: {part}") in store else {}
-        for part in ("return", "chaos", "roughness")
+        for part in _PARTS
     )
     texts = "verdict", "reason", "advice"
     return {
@@ -78,13 +87,14 @@ class StableBaselines(fe.Diagnoser):
             estimators["surface"] = RewardSurface()
         if request.spread is not None:
             estimators["spread"] = ReturnDistribution(request.spread)
+        run = hashlib.sha256(repr([names[file] for file in files]).encode()).hexdigest()[:8]
         studies = {}
         for file in files:
             agent = agents[file]
             problem = agent.problem(
                 system, gamma=request.gamma, horizon=request.horizon, seeds=request.seeds
             )
-            own = {"return": Snapshot(agent.timesteps, Path(agent.statistics).name)}
+            own = {"return": Snapshot(agent.timesteps, Path(agent.statistics).name, run)}
             for part, estimator in (own | estimators).items():
                 studies[f"{names[file]}: {part}"] = fe.Study(problem, estimator)
 

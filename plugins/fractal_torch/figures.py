@@ -29,10 +29,11 @@ class Timeline(fe.Analysis):
     def analyse(self, store: fe.Store) -> Iterator[fe.Finding | fe.Figure | fe.Table]:
         runs = defaultdict(list)
         for study, result in store.select(estimator=Snapshot).items():
-            # Networks of different sizes are not one run, and have no distance between them.
-            runs[result.settings["system"], np.size(result.settings["theta"])].append(
-                (study, result)
-            )
+            # Different networks are not one run, and have no distance between them.
+            settings = result.settings
+            layout = [(name, settings[name]) for name in settings if ".layout." in name]
+            key = settings["estimator.run"], np.size(settings["theta"]), repr(layout)
+            runs[key].append((study, result))
         for run in runs.values():
             run.sort(key=lambda pair: pair[1]["timesteps"])
             studies = tuple(study for study, _ in run)

@@ -39,6 +39,13 @@ def nested(change: Callable[[Any], Any], item: Any) -> Any:
     return change(item)
 
 
+def keys_in(item: Any) -> set[str | int]:
+    """The key of each `Value` inside lists, tuples and dicts."""
+    parts: list[Any] = []
+    nested(parts.append, item)
+    return {part.key for part in parts if isinstance(part, Value)}
+
+
 class Program:
     """Steps by their number. The last one's result is the program's."""
 
@@ -54,7 +61,7 @@ class Program:
         needed = {self.add("reshape", result, -1).key}
         for key, step in reversed(self.steps.items()):
             if key in needed:
-                nested(lambda item: isinstance(item, Value) and needed.add(item.key), step)
+                needed |= keys_in(step)
         self.steps = {key: step for key, step in self.steps.items() if key in needed}
         return needed
 

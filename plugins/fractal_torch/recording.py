@@ -4,11 +4,10 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import torch
 from torch.overrides import TorchFunctionMode
 
-import torch
-
-from .network import Program, Value, nested
+from .network import Program, Value, keys_in, nested
 
 _SINGLE = torch.float32, torch.float16, torch.bfloat16
 _RESHAPES = {"view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze"}
@@ -35,7 +34,7 @@ class InFloat64(TorchFunctionMode):
             # What a module has kept from its last call, which torch refuses to copy.
             return args[0].detach().clone()
         elif func is torch.Tensor.__deepcopy__:
-            return func(*args)
+            return func(*args)  # type: ignore[no-untyped-call]
         return self._call(func, *nested(_widened, (args, kwargs or {})))
 
     def _call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -51,7 +50,7 @@ class Recorder(InFloat64):
     """
 
     def __init__(self, given: Mapping[str, torch.Tensor]) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.program = Program()
         self.escape: str | None = None
         self.touched: set[str | int] = set()
@@ -65,9 +64,8 @@ class Recorder(InFloat64):
         return item.detach().numpy().copy() if isinstance(item, torch.Tensor) else item
 
     def _call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        used: set[str | int] = set()
         arguments, options = nested(self.symbol, (args, kwargs))
-        nested(lambda item: isinstance(item, Value) and used.add(item.key), (arguments, options))
+        used = keys_in((arguments, options))
         result = super()._call(func, args, kwargs)
         name = (func.__self__ if func.__name__ == "__get__" else func).__name__.strip("_")
         if not used or name in _ABOUT_FORM:

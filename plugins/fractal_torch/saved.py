@@ -39,8 +39,8 @@ class Saved:
         members = inert.unzipped(file, ("data", "policy.pth"))
         if len(members) < 2:
             raise fe.InputError(
-                "it is no Stable-Baselines3 checkpoint, which holds `data` and `policy.pth`: "
-                "give the zip that model.save() wrote"
+                "it is cut off, or no Stable-Baselines3 checkpoint, since it lacks `data` or "
+                "`policy.pth`: give the whole zip that model.save() wrote"
             )
         self._data = json.loads(members["data"])
         self._weights = members["policy.pth"]
@@ -62,7 +62,7 @@ class Saved:
             kind = inert.name_of(saved)
             if kind not in ("Box", "Discrete"):
                 raise fe.InputError(f"{what} in a {kind} space are not supported: {OTHERWISE}")
-            ours = _extent(kind, lambda field, saved=saved: inert.array(saved.state[field]))  # type: ignore[misc]
+            ours = _extent(kind, lambda field, saved=saved: inert.array(saved.state[field]))
             if kind == "Box" and ours[0].ndim == 3 and ours[0].dtype == np.uint8:
                 raise fe.InputError(f"images as {what} are not supported: {OTHERWISE}")
             if kind != type(actual).__name__ or not _alike(ours, _extent(kind, vars(actual).get)):

@@ -15,6 +15,7 @@ from .saved import Saved, reading
 
 _MAX_BYTES = 64 * 2**20
 _MARK = re.compile(r"vec_?norm(ali[sz]e)?(_?stats)?", re.IGNORECASE)
+_DATED = re.compile(r"\d_steps$")
 
 
 @attrs.frozen(eq=False)
@@ -50,7 +51,8 @@ class Statistics:
             )
 
     def applied(self, observations: fe.Array) -> fe.Array:
-        return np.clip((observations - self.mean) / self.scale, -self.limit, self.limit)
+        seen: fe.Array = np.clip((observations - self.mean) / self.scale, -self.limit, self.limit)
+        return seen
 
 
 def _letters(stem: str) -> str:
@@ -67,19 +69,17 @@ def _is_statistics(path: Path) -> bool:
 def _beside(checkpoint: Path) -> tuple[list[Path], list[Path]]:
     """The files that are named for this checkpoint, and those that are named for none."""
     folder, own = checkpoint.parent, _letters(checkpoint.stem)
-    files = list(filter(_is_statistics, sorted(folder.glob("*.pkl"))))
-    # RL Zoo keeps them in a folder with the name of the final checkpoint.
-    in_folders = sorted(folder.glob("*/vecnormalize.pkl"))
-    names = {file: _letters(file.stem) for file in files}
+    names = {
+        file: _letters(file.stem) for file in filter(_is_statistics, sorted(folder.glob("*.pkl")))
+    }
     taken = {_letters(other.stem) for other in folder.glob("*.zip")}
-    names |= {file: name for file in in_folders if (name := _letters(file.parent.name)) in taken}
-    named = [file for file, name in names.items() if name == own]
-    shared = [
-        file
-        for file, name in names.items()
-        if file in in_folders or not (name in taken or re.search(r"\d_steps$", name))
-    ]
-    return named, shared
+    shared = [file for file, name in names.items() if not (name in taken or _DATED.search(name))]
+    # RL Zoo keeps one file for a whole run, in a folder with the name of its final checkpoint.
+    in_folders = sorted(folder.glob("*/vecnormalize.pkl"))
+    names |= {file: _letters(file.parent.name) for file in in_folders}
+    if own == "best_model" or _DATED.search(own):
+        shared += in_folders
+    return [file for file, name in names.items() if name == own], shared
 
 
 class _Evidence:
@@ -103,12 +103,13 @@ class _Evidence:
             outside = [((each < low) | (each > high)).any() for each in (self.seen, self.raw)]
             self.needed = True if outside == [True, False] else None
 
-    def speaks_against(self, statistics: Statistics) -> bool:
+    def supports(self, statistics: Statistics) -> bool:
+        """Whether statistics that bear no checkpoint's name can be taken for this one's."""
         if self.needed or self.seen is None or self.raw is None:
-            return False
+            return True
         seen, raw = (each.reshape(len(each), -1) for each in (self.seen, self.raw))
-        return raw.shape[1:] != statistics.mean.shape or bool(
-            np.linalg.norm(statistics.applied(raw) - seen) > np.linalg.norm(raw - seen)
+        return raw.shape[1:] == statistics.mean.shape and bool(
+            4 * np.linalg.norm(statistics.applied(raw) - seen) < np.linalg.norm(raw - seen)
         )
 
 
@@ -128,9 +129,9 @@ def find_statistics(
         )
     if files:
         statistics = Statistics.read(files[0])
-        if statistics is None and not evidence.needed:
+        if statistics is None and (named or on_policy):
             return None, "none needed"
-        if statistics and (named or not evidence.speaks_against(statistics)):
+        if statistics and (named or evidence.supports(statistics)):
             steps = saved["num_timesteps"] or 0
             if not named and abs(statistics.count - steps) > 0.05 * steps + 100:
                 _notice(
@@ -138,16 +139,16 @@ def find_statistics(
                     f"{statistics.count:,.0f}, so this is not quite the agent as it was trained"
                 )
             return statistics, str(files[0])
-        if named:
-            return None, "none needed"
     if evidence.needed:
         raise fe.InputError(
             "it was trained with VecNormalize, whose statistics are not beside it: save them with "
-            f"env.save('{checkpoint.stem}_vecnormalize.pkl'), or give --statistics FILE"
+            f"env.save('{checkpoint.stem}_vecnormalize.pkl'), or give --statistics FILE "
+            "(none, if it scaled only the rewards)"
         )
+    misfit = f" ({files[0].name} does not fit {checkpoint.name})" if files else ""
     _notice(
-        "no VecNormalize statistics were applied, and an off-policy or untrained checkpoint does "
-        "not say whether it needs any: if it does, give --statistics FILE"
+        f"no VecNormalize statistics were applied{misfit}, and an off-policy or untrained "
+        "checkpoint does not say whether it needs any: if it does, give --statistics FILE"
     )
     return None, "none applied"
 
