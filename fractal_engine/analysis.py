@@ -1,6 +1,7 @@
 """Plugins that turn stored results into findings, figures and tables."""
 
 import csv
+import io
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
@@ -61,11 +62,16 @@ class Figure:
         """Draws on a new Matplotlib figure, or on one such as `plt.figure()`."""
         from .reports.canvas import drawn
 
-        return drawn(self, figure)
+        filled: matplotlib.figure.Figure = drawn(self, figure)
+        return filled
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the format that the suffix names: .png, .svg or .pdf."""
-        self.plot().savefig(Path(path))
+        from .reports.canvas import encoded
+        from .reports.files import PICTURES, check_formats, write
+
+        [image] = encoded(self, check_formats([Path(path).suffix[1:]], PICTURES))
+        write(Path(path), image)
 
 
 def _columns(columns: Mapping[str, Iterable[Any]]) -> dict[str, tuple[Any, ...]]:
@@ -103,9 +109,12 @@ class Table:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes CSV, with every digit. Text that a spreadsheet would run gets its mark, '."""
+        from .reports.files import write
+
+        text = io.StringIO()
+        csv.writer(text).writerows(map(_inert, row) for row in [self.columns, *self.rows])
         # Without a byte-order mark, Excel garbles every letter outside ASCII.
-        with Path(path).open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
-            csv.writer(file).writerows(map(_inert, row) for row in [self.columns, *self.rows])
+        write(Path(path), text.getvalue().encode("utf-8-sig", "backslashreplace"))
 
 
 def _inert(cell: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import matplotlib.figure
 import matplotlib.style
 from matplotlib import font_manager, ticker
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.text import Text
 
 from ..errors import Notice
@@ -175,7 +175,8 @@ def _label_offsets(axis: Axis) -> None:
     """Puts an offset and a factor in the axis's label, "(J − 12.1679) / 10⁻⁶", not in a corner."""
     low, high = sorted(map(float, axis.get_view_interval()))
     name, origin, size = axis.get_label_text(), 0.0, max(-low, high)
-    if 0 < high - low < 1e-4 * size:
+    # Side by side, labels have less room than one above another.
+    if 0 < high - low < (1e-3 if isinstance(axis, XAxis) else 1e-4) * size:
         roundest_first = (float(f"{(low + high) / 2:.{digits}e}") for digits in range(17))
         origin = next(value for value in roundest_first if low <= value <= high)
         name = f"{name} {'−' if origin > 0 else '+'} {readable(abs(origin), 15)}"

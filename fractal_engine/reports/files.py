@@ -3,6 +3,8 @@
 import contextlib
 import os
 import re
+import shutil
+import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -11,7 +13,8 @@ from ..errors import InputError
 from ..store.layout import SIGNATURE
 from ..store.shards import parts_folder
 
-FORMATS = ("png", "svg", "pdf", "csv")
+PICTURES = ("png", "svg", "pdf")
+FORMATS = (*PICTURES, "csv")
 MARK = '<meta name="generator" content="fractal-engine">'
 STEM_LETTERS = 50
 
@@ -52,27 +55,30 @@ def check_page(path: str | os.PathLike[str], *, chosen: bool = True) -> Path:
     return target
 
 
-def check_formats(formats: Iterable[str]) -> list[str]:
+def check_formats(formats: Iterable[str], known: tuple[str, ...] = FORMATS) -> list[str]:
     """The formats in lower case, each once."""
     named = [formats] if isinstance(formats, str) else formats
     wanted = list(dict.fromkeys(format.lower() for format in named))
-    if unknown := [format for format in wanted if format not in FORMATS]:
-        raise InputError(f"a format must be one of {', '.join(FORMATS)}, not {unknown[0]!r:.80}")
+    if unknown := [format for format in wanted if format not in known]:
+        raise InputError(f"a format must be one of {', '.join(known)}, not {unknown[0]!r:.80}")
     return wanted
 
 
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Gives a temporary name beside `path`, which then takes its place."""
-    draft = path.with_name(f".fractal-{os.getpid()}.tmp")
+def write(path: Path, content: bytes) -> Path:
+    """Writes under a temporary name beside `path`, which then takes its place."""
     with _explained(path):
-        _refuse_store(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        target = path.expanduser().resolve()
+        _refuse_store(target)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".fractal-{uuid.uuid4().hex}.tmp")
         try:
-            yield draft
-            draft.replace(path)
+            draft.write_bytes(content)
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+    return path
 
 
 def file_stems(exhibits: Iterable[Figure | Table]) -> list[str]:

@@ -16,7 +16,7 @@ from ..registry import discover
 from ..result import Result
 from ..store.gathered import joined, labels_of, store_of
 from ..store.reader import Store, open_store
-from .files import FORMATS, check_formats, check_page, file_stems, replacing
+from .files import FORMATS, check_formats, check_page, file_stems, write
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -39,11 +39,7 @@ class Report:
         """Writes one HTML page, which needs no other file and no network. Returns its path."""
         from .page import page
 
-        target = check_page(path)
-        text = page(self)
-        with replacing(target) as draft:
-            draft.write_text(text, encoding="utf-8")
-        return target
+        return write(check_page(path), page(self).encode())
 
     def export(
         self, folder: str | os.PathLike[str], formats: Iterable[str] = FORMATS
@@ -58,15 +54,11 @@ class Report:
                 images = {}
                 with self.surviving(f"the figure {figure.title!r}"):
                     images = dict(zip(pictures, encoded(figure, pictures), strict=True))
-                for format, image in images.items():
-                    written.append(folder / f"{stem}.{format}")
-                    with replacing(written[-1]) as draft:
-                        draft.write_bytes(image)
+                written += [write(folder / f"{stem}.{end}", image) for end, image in images.items()]
         if "csv" in formats:
             for table, stem in zip(self.tables, file_stems(self.tables), strict=True):
                 written.append(folder / f"{stem}.csv")
-                with replacing(written[-1]) as draft:
-                    table.save(draft)
+                table.save(written[-1])
         return written
 
     @contextlib.contextmanager
@@ -132,7 +124,8 @@ def _apply(analysis: Analysis, made: Report) -> None:
     if analysis.fallback:
         shown = {name for figure in made.figures for name in figure.studies}
         store = store.only(name for name in store if name not in shown)
-    for exhibit in analysis.analyse(store):
+    exhibits = analysis.analyse(store)
+    for exhibit in exhibits if isinstance(exhibits, Iterable) else [exhibits]:
         match exhibit:
             case Finding():
                 made.findings.append(exhibit)

@@ -45,9 +45,9 @@ def _number(value: float, digits: int) -> str:
     if not math.isfinite(value):
         return {math.inf: "∞", -math.inf: "-∞"}.get(value, "NaN")
     text = f"{value:.{digits}g}"
-    if text.lstrip("-") == "1" and 1e-12 < abs(abs(value) - 1) < 10**-digits:
-        # γ = 0.99999 must not read as 1.
-        return f"{value:.{2 - math.floor(math.log10(abs(abs(value) - 1)))}g}"
+    if text == "1" and digits > 3 and value < 1 - 1e-12:
+        # γ = 0.99999 must not read as 1, unless only a rough figure is asked for.
+        return f"{value:.{1 - math.floor(math.log10(1 - value))}g}"
     if 0 < abs(float(text)) < 1e-3:
         text = re.sub(r"\.?0*e", "e", f"{value:.{digits - 1}e}")
     mantissa, _, exponent = text.partition("e")

@@ -40,7 +40,7 @@ def lyapunov_panels(result: fe.Result) -> Iterator[Panel]:
             bound = np.where(gammas <= critical, 1, -np.log(gammas) / exponent)
         ax.plot(gammas, bound, color=BLUE)
         if critical < 1:
-            ax.axvline(critical, color=GREY, linestyle=":", label=f"γ* = {brief(critical)}")
+            ax.axvline(critical, color=GREY, linestyle=":", label=f"γ* = {fe.readable(critical)}")
         ax.plot(gamma, result["predicted_alpha"], "o", color=ORANGE, label=discount(gamma))
         ax.set(xlabel="γ", ylabel="least α", ylim=(-0.04, 1.06))
         legend(ax)
@@ -60,7 +60,7 @@ def lyapunov_words(result: fe.Result) -> str:
         return (
             f"Nearby paths part faster than {discount(gamma)} discounts them ({found}), so J may "
             f"have no gradient. The theorem promises one for γ below "
-            f"{brief(result['critical_gamma'])}."
+            f"{fe.readable(result['critical_gamma'])}."
         )
     how = "draw together" if exponent < 0 else f"part no faster than {discount(gamma)} discounts"
     return (
@@ -149,10 +149,10 @@ def growth_words(result: fe.Result) -> str:
     if result["diverged"]:
         return ""
     if not result["peak_step"]:
-        return "Discounted, a small displacement is at its largest at the start."
+        return "A small displacement never grows as fast as γ discounts it."
     return (
-        f"Discounted, a small displacement is at its largest at step {result['peak_step']:,}, "
-        f"by when ln of its growth is {brief(result['peak'])}."
+        f"A small displacement counts most at step {result['peak_step']:,}. Even discounted, it "
+        f"has grown by {brief(result['peak'] / math.log(10))} powers of ten there."
     )
 
 

@@ -71,8 +71,8 @@ def comparison_panels(results: Sequence[fe.Result], key: str) -> Iterator[Panel]
     if len(results) < 2:
         return
     estimator, stores = results[0].settings.get("estimator", ""), _by_store(results)
-    varying = fe.varying_settings(max(stores.values(), key=len))
-    varying = [name for name in varying if name not in _INCIDENTAL]
+    fullest = max(stores.values(), key=len)
+    varying = [name for name in fe.varying_settings(fullest) if name not in _INCIDENTAL]
     if (
         len(results) >= FEWEST_IN_TREND
         and len(varying) == 1
@@ -80,9 +80,13 @@ def comparison_panels(results: Sequence[fe.Result], key: str) -> Iterator[Panel]
     ):
         draw = functools.partial(_trend, results, key, varying[0])
         stated = f"{symbol(key)} against {symbol(varying[0])}"
-        yield Panel(estimator, draw, names_of(results), "The studies compared.", subtitle=stated)
+        yield Panel(
+            estimator, draw, names_of(results), f"{stated}, from study to study.", subtitle=stated
+        )
     elif len(stores) > 1:
         for studies in batches(grouped(results, study_of), MOST_ROWS):
             part = [result for study in studies.values() for result in study]
             draw, stated = functools.partial(_dots, part, key), f"{symbol(key)} by store"
-            yield Panel(estimator, draw, names_of(part), "The stores compared.", subtitle=stated)
+            yield Panel(
+                estimator, draw, names_of(part), "Each study, from store to store.", subtitle=stated
+            )

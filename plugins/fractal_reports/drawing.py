@@ -55,7 +55,9 @@ def curve(ax: "Axes", x: Any, y: Any, **style: Any) -> Any:
     shown = np.pad(np.isfinite(y), 1)
     if (alone := shown[1:-1] & ~shown[:-2] & ~shown[2:]).any():
         style = {"marker": ".", "markevery": alone} | style
-    return ax.plot(x, y, **{"linewidth": 0.45 if rough else 1.1} | style)[0]
+    if "lw" not in style:
+        style.setdefault("linewidth", 0.5 if rough else 1.1)
+    return ax.plot(x, y, **style)[0]
 
 
 def mark_gaps(ax: "Axes", x: fe.Array, y: fe.Array) -> None:
@@ -63,7 +65,11 @@ def mark_gaps(ax: "Axes", x: fe.Array, y: fe.Array) -> None:
     kept = envelope(y)
     x, missing = x[kept], np.isnan(y[kept])
     if missing.any():
-        across = {"transform": ax.get_xaxis_transform(), "color": "0.9", "zorder": 0}
+        across: dict[str, Any] = {
+            "transform": ax.get_xaxis_transform(),
+            "color": "0.9",
+            "zorder": 0,
+        }
         ax.fill_between(x, 0, 1, where=missing.tolist(), label="diverged", **across)
         ax.update_datalim([(x[0], 0), (x[-1], 0)], updatey=False)
         legend(ax)
@@ -107,7 +113,7 @@ def name_rows(ax: "Axes", names: Sequence[str]) -> None:
     ax.set_ylim(len(names) - 0.5, -0.5)
 
 
-def _edges(centres: Any, scale: str) -> fe.Array:
+def _edges(centres: Any, scale: str) -> Any:
     if scale == "log":
         return np.exp(_edges(np.log(centres), "linear"))
     padded = np.pad(np.asarray(centres, float), 1, mode="reflect", reflect_type="odd")
@@ -129,7 +135,7 @@ def heatmap(ax: "Axes", x: Any, y: Any, z: Any, label: str, **style: Any) -> Any
         **style,
     )
     bar = ax.figure.colorbar(mesh, ax=ax, label=label, pad=0.02, aspect=25)
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     return mesh
 
 

@@ -60,7 +60,7 @@ def _axes_of(result: fe.Result, name: str) -> list[_Axis]:
     axes = []
     for index, length in enumerate(shape):
         label = names[index] if index < len(names) else "index"
-        fits = label != name and np.shape(result.get(label)) == (length,)
+        fits = label != name and np.shape(result.get(label, ())) == (length,)
         axes.append(_Axis(label, result[label] if fits else np.arange(length)))
     return [axis for axis in axes if len(axis.labels) > 1]
 

@@ -84,9 +84,8 @@ def _draw(
         # A stated height spares Matplotlib a slow search for one.
         ax.set_title(title, loc="left", y=1, pad=pad)
         if panel.subtitle:
-            above = {"xycoords": "axes fraction", "xytext": (0, 5), "textcoords": "offset points"}
-            text = ax.annotate(panel.subtitle, (0, 1), fontsize=7.5, color="#59606a", **above)
-            text.set_in_layout(False)
+            text = ax.annotate(panel.subtitle, (0, 1), (0, 5), "axes fraction", "offset points")
+            text.set(fontsize=7.5, color="#59606a", in_layout=False)
         panel.draw(ax)
 
 

@@ -59,10 +59,13 @@ def theorem_words(result: fe.Result) -> str:
     bound, measured = result["predicted_alpha"], result["measured_alpha"]
     if math.isnan(bound + measured):
         return ""
-    return (
-        f"With λ = {brief(result['exponent'])} per step and {discount(result['gamma'])}, the "
-        f"theorem gives α ≥ {brief(bound)}. Sampling measures α = {brief(measured)}."
+    words = (
+        f"Sampling gives α = {brief(measured)}, and the theorem, from λ = "
+        f"{brief(result['exponent'])} per step, α ≥ {brief(bound)}."
     )
+    if 2 * measured < 2 * bound - NEAR_TWO:
+        words += " At these scales, the long-run λ understates the roughness."
+    return words
 
 
 def _spread_name(result: fe.Result) -> str:
@@ -95,11 +98,10 @@ def spread_words(result: fe.Result) -> str:
     draws, undefined = result["draws"], result["undefined"]
     if undefined == draws:
         return f"None of {draws:,} draws of θ has a value of {_spread_name(result)}."
-    return (
-        f"Over {draws:,} draws of θ, {_spread_name(result)} has a median of "
-        f"{brief(result['median'])}, and four in five lie from {brief(result['low'])} to "
-        f"{brief(result['high'])}." + (f" {undefined:,} gave no value." if undefined else "")
-    )
+    median, low, high = (brief(result[name]) for name in ("median", "low", "high"))
+    most = "four in five agree" if low == high else f"four in five lie from {low} to {high}"
+    words = f"Over {draws:,} draws of θ, the median {_spread_name(result)} is {median}; {most}."
+    return words + (f" {undefined:,} gave no value." if undefined else "")
 
 
 def _fitted(ax: Any, x: Any, y: Any, used: Any, slope: float, label: str, colour: str) -> None:
