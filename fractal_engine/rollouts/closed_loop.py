@@ -220,6 +220,7 @@ class ClosedLoop:
         self,
         body: Callable[["ClosedLoop", Any], Update],
         steps: int,
+        /,
         *,
         extended: bool = False,
         few_rows: bool = False,
