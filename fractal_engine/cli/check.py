@@ -51,7 +51,8 @@ def check(
                 warnings.simplefilter("ignore", Notice)  # The table says the same.
                 outcomes = list(outcomes_of(list(its_checks)))
             counts.update(each.status for each in outcomes)
-            rows = [[each.check, each.status, each.message] for each in outcomes]
+            shown = [each for each in outcomes if each.status != "skipped" or each.message]
+            rows = [[each.check, each.status, each.message] for each in shown]
             print_table([subject.name, "", ""], rows)
     sys.stdout.flush()
     say(f"{counts['ok'] + counts['note']:,} passed, {counts['failed']:,} failed")

@@ -1,6 +1,7 @@
 """`fractal plugins`."""
 
 import inspect
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -45,7 +46,9 @@ def _describe(plugin: "Plugin") -> None:
 
     cls = plugin.cls
     print(printable(f"{plugin.name}: {plugin.kind} from {plugin.package} {plugin.version}"))
-    print(printable(f"from {cls.__module__} import {plugin.name}"), end="\n\n")
+    package = cls.__module__.partition(".")[0]
+    home = package if getattr(sys.modules[package], plugin.name, None) is cls else cls.__module__
+    print(printable(f"from {home} import {plugin.name}"), end="\n\n")
     if cls.__doc__:
         print(*map(printable, inspect.cleandoc(cls.__doc__).splitlines()), "", sep="\n")
     rows = [

@@ -224,7 +224,8 @@ def compiled_equals_plain(subject: PartSubject) -> None:
             raise _fault(
                 method,
                 f"gives {found[step]} compiled, but {results[step]} when called, at step {step}: "
-                "do not test the types of its arguments, or catch exceptions around arithmetic",
+                "do not test the types of its arguments, and rewrite any difference of nearly "
+                "equal numbers, which magnifies the last digits",
             )
 
 

@@ -1,5 +1,6 @@
 """A plugin under test, what a check may say of it, and the worker that it is sent to."""
 
+import atexit
 import functools
 import os
 import sys
@@ -90,6 +91,10 @@ def _worker(path: tuple[str, ...]) -> Any:
     return loky.ProcessPoolExecutor(
         1, timeout=IDLE_SECONDS, initializer=os.dup2, initargs=(2, 1), env=ONE_THREAD
     )
+
+
+# Loky complains if its pool outlives the modules that it uses.
+atexit.register(_worker.cache_clear)
 
 
 def run_on_worker(job: Job, stop: int) -> Rows:
