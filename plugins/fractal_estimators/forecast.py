@@ -132,7 +132,8 @@ def look_ahead(problem: fe.Problem, seed: int) -> fe.Rounds[Outlook]:
     costs, logs = rows["cost"].reshape(shape)[:, 0], rows["log_slope"].reshape(shape)
     # After an episode's end the records are NaN, and nothing depends on θ.
     ended = np.isnan(costs)
-    log_slopes = np.logaddexp.reduce(2 * np.where(ended[:, None], -np.inf, logs), axis=1) / 2
+    with np.errstate(invalid="ignore"):
+        log_slopes = np.logaddexp.reduce(2 * np.where(ended[:, None], -np.inf, logs), axis=1) / 2
     spreads = _spreads(costs)
     broken = ~np.isfinite(spreads).all(axis=1) | np.isnan(log_slopes).any(axis=1)
     return Outlook(log_slopes, spreads, int(broken.sum()))

@@ -46,7 +46,7 @@ def noise_panels(result: fe.Result) -> Iterator[Panel]:
     def roughness(ax: Any) -> None:
         log_axes(ax, "noise std", "roughness", result["sampled_roughness"])
         sampled = f"mean of {result.settings['estimator.paths']} paths"
-        ax.axhline(result["plain_roughness"], color=ORANGE, linewidth=1, label="without noise")
+        ax.plot(std[[0, -1]], [result["plain_roughness"]] * 2, color=ORANGE, label="without noise")
         ax.plot(std, result["sampled_roughness"], "o-", color=GREY, label=sampled)
         ax.plot(std, result["roughness_high"], "v-", color=BLUE, label="expectation, at most")
         legend(ax)

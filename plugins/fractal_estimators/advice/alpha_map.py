@@ -1,5 +1,7 @@
 """Where, over θ and γ, J has a gradient."""
 
+from typing import Self
+
 import attrs
 import numpy as np
 
@@ -26,8 +28,14 @@ class AlphaMap(fe.Estimator):
     """
 
     values: tuple[float, ...] = attrs.field(converter=fields.values)
-    gammas: tuple[float, ...] = fields.numbers(tuple(round(0.5 + 0.035 * index, 3) for index in range(15)))
+    gammas: tuple[float, ...] = fields.numbers(
+        tuple(round(0.5 + 0.035 * index, 3) for index in range(15))
+    )
     index: int = fields.whole(0, least=0)
+
+    @classmethod
+    def example(cls) -> Self:
+        return cls(values=(0.1, 0.2), gammas=(0.5, 0.8))
 
     def check(self, problem: fe.Problem) -> None:
         if self.index >= len(centre_of(problem, "theta", None)):

@@ -9,7 +9,7 @@ import fractal_engine as fe
 
 from ..neighbourhood import Neighbourhood
 from ..paths import PathJob, beginning, paths_of
-from .ladder import NEARLY_LINEAR, RATIO, Ladder
+from .ladder import DOUBLE, NEARLY_LINEAR, RATIO, Ladder
 
 _TRIES = 4
 _LONGEST_PATH = 100_000
@@ -29,6 +29,11 @@ def _direction(around: Neighbourhood, draw: int) -> fe.Array:
     return np.asarray(around.cloud([1.0], range(draw, draw + 1)).parts(0, 1)[1])
 
 
+def _grain(around: Neighbourhood, ladder: Ladder) -> float:
+    """A jump's two sides must differ in float64, whatever the precision of the ladder."""
+    return max(ladder.grain, DOUBLE * float(np.abs(around.centre).max()))
+
+
 def jump_at_centre(around: Neighbourhood, ladder: Ladder, least: float) -> Jump | None:
     """In a share of directions, J tends to another value than J(θ) as σ shrinks."""
     # Scales below the fourth may round to θ itself.
@@ -45,9 +50,9 @@ def jump_at_centre(around: Neighbourhood, ladder: Ladder, least: float) -> Jump 
 def find_jump(
     around: Neighbourhood, ladder: Ladder, scales: range, least: float
 ) -> fe.Rounds[Jump | None]:
-    """Bisects where the most abrupt directions first stop being linear, within these scales."""
+    """Bisects where directions first stop being linear: the abrupt ones first, and the nearest."""
     # Within a few roundings of θ, every change is a jump.
-    scales = scales[np.count_nonzero(ladder.sigma[scales] < 2**14 * ladder.grain) :]
+    scales = scales[np.count_nonzero(ladder.sigma[scales] < 2**14 * _grain(around, ladder)) :]
     if not scales:
         return None
     residuals = np.abs(ladder.residuals[:, scales])
@@ -57,10 +62,11 @@ def find_jump(
     (draws,) = np.nonzero(broken.any(axis=1))
     first = broken[draws].argmax(axis=1)
     expected = np.abs(ladder.steps - ladder.residuals)[:, scales] + ladder.floor[scales]
-    abrupt = np.argsort(-(residuals / expected)[draws, first], kind="stable")[:_TRIES]
+    gradual = (residuals < expected)[draws, first]
+    tried = np.lexsort((first, gradual))[:_TRIES]
     found = yield from fe.together(
         _bisect(around, ladder, int(draws[i]), float(ladder.sigma[scales[first[i]]]), least)
-        for i in abrupt
+        for i in tried
     )
     jumps = [jump for jump in found if jump]
     return min(jumps, key=lambda jump: jump.sigma) if 2 * len(jumps) >= max(len(found), 1) else None
@@ -71,16 +77,18 @@ def _bisect(
 ) -> fe.Rounds[Jump | None]:
     """Follows the quarter whose change stands out. That of a jump stays, while the others' fade."""
     direction = _direction(around, draw)
-    finest = max(256 * ladder.grain / np.abs(direction).max(), 1e-13 * sigma)
-    low, high, first_gap = sigma / RATIO, sigma, 0.0
+    finest = max(256 * _grain(around, ladder) / np.abs(direction).max(), 1e-13 * sigma)
+    low, high, largest = sigma / RATIO, sigma, 0.0
     while True:
         points = np.linspace(low, high, 5)
         line = fe.Grid(around.centre, direction, [points])
         changes = np.diff((yield around.returns(line))["J"])
         gaps = np.abs(changes - np.median(changes))
         quarter = int(gaps.argmax())
-        first_gap = first_gap or gaps[quarter]
-        if not gaps[quarter] > max(0.05 * first_gap, 64 * ladder.noise, least):
+        largest = max(largest, gaps[quarter])
+        # Several stairs look like a slope at first.
+        faded = not gaps[quarter] > max(0.05 * largest, 64 * ladder.noise, least)
+        if faded and high - low < sigma / 8:
             return None
         low, high = points[quarter : quarter + 2]
         if high - low < finest:

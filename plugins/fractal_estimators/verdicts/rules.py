@@ -164,7 +164,7 @@ def without_power_law(
     """`jumps`, `smooth`, `flat` or `inconclusive`."""
     least = 1e-4 * max(abs(survey.value), ladder.step.max()) if survey.single else 0.0
     band = _smooth_band(survey, ladder, rough)
-    still = np.abs(ladder.changes[:, 2:]).max(axis=0) <= ladder.floor
+    still = np.abs(ladder.changes[:, 2:]).max(axis=0) <= ladder.floor / 4
     quiet = runs(still)[0] if still[0] else range(0)
     smooth_below = ladder.span(band or quiet)[1] if band or quiet else 0.0
 
