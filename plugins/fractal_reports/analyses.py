@@ -6,6 +6,8 @@ from typing import Any
 import attrs
 
 import fractal_engine as fe
+from fractal_control import Linear, Logistic, Quadratic
+from fractal_estimators import Lyapunov
 
 from . import advice, chaos, gradients, landscapes, scaling, verdicts
 from .comparisons import comparison_panels, first_number
@@ -35,9 +37,18 @@ def _reading(result: fe.Result) -> Reading:
     return reading if all(name in result for name in reading.needs) else _UNKNOWN
 
 
+def _example() -> fe.Scenario:
+    problem = fe.Problem(Logistic(), Linear(), Quadratic(), theta=[3.9], gamma=0.9)
+    return fe.Scenario({"chaos": fe.Study(problem, Lyapunov())})
+
+
 @attrs.frozen
 class Findings(fe.Analysis):
     """What each study found, in plain words. A result's `verdict` leads, whoever computed it."""
+
+    @classmethod
+    def example(cls) -> fe.Scenario:
+        return _example()
 
     def analyse(self, store: fe.Store) -> Iterator[fe.Finding]:
         for name, result in store.items():
@@ -54,6 +65,10 @@ class Findings(fe.Analysis):
 @attrs.frozen
 class Figures(fe.Analysis):
     """The built-in estimators' panels, in a figure for each system or heading of a name."""
+
+    @classmethod
+    def example(cls) -> fe.Scenario:
+        return _example()
 
     def analyse(self, store: fe.Store) -> Iterator[fe.Figure]:
         known = [result for result in store.values() if _reading(result) is not _UNKNOWN]

@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 
 import fractal_engine as fe
+from fractal_estimators import Holder
 from fractal_reports import BLUE, GREY, ORANGE, VERDICT_COLOURS, Panel, figures, heatmap, legend
 
 from .diagnosis import Snapshot, findings_for
@@ -25,6 +26,15 @@ _SUFFIX = ": return"
 @attrs.frozen
 class Timeline(fe.Analysis):
     """The return, λ and α along a training run, and how far θ moved against `smooth_below`."""
+
+    @classmethod
+    def example(cls) -> fe.Scenario:
+        problem, studies = RewardSurface.example().problem, {}
+        for step in 1, 2:
+            agent = problem.replace(theta=step * problem.theta)
+            studies[f"{step}{_SUFFIX}"] = fe.Study(agent, Snapshot(step))
+            studies[f"{step}: roughness"] = fe.Study(agent, Holder(budget=900))
+        return fe.Scenario(studies)
 
     def analyse(self, store: fe.Store) -> Iterator[fe.Finding | fe.Figure | fe.Table]:
         runs = defaultdict(list)
@@ -145,6 +155,12 @@ def _draw_moves(ax: "Axes", steps: fe.Array, line: dict[str, Any]) -> None:
 @attrs.frozen
 class Surfaces(fe.Analysis):
     """Filter-normalised reward surfaces, and the distribution of returns after a noisy update."""
+
+    @classmethod
+    def example(cls) -> fe.Scenario:
+        surface = RewardSurface.example()
+        update = fe.Study(surface.problem, ReturnDistribution())
+        return fe.Scenario({"surface": surface, "update": update})
 
     def analyse(self, store: fe.Store) -> Iterator[fe.Figure]:
         for title, kind, draw, caption in (

@@ -5,7 +5,7 @@ import functools
 import operator
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import attrs
 import numpy as np
@@ -36,6 +36,14 @@ class TorchModule(Actor):
 
     module: Any = attrs.field(repr=False)
     forward: Forward
+
+    @classmethod
+    def example(cls) -> Self:
+        from torch import nn
+
+        module = nn.Sequential(nn.Linear(2, 4), nn.Tanh(), nn.Linear(4, 1)).double()
+        layout = {name: tuple(weights.shape) for name, weights in module.named_parameters()}
+        return cls((2,), layout, module.requires_grad_(False), "__call__")
 
     @functools.cached_property
     def _working(self) -> tuple[Any, fe.Array]:

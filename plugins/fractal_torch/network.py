@@ -123,6 +123,12 @@ class Network(Actor):
     program: Program = attrs.field(repr=False)
     fixed: dict[str, fe.Array] = attrs.field(factory=dict, repr=False)
 
+    @classmethod
+    def example(cls) -> fe.Policy:
+        from .modules import TorchModule, from_torch
+
+        return from_torch(TorchModule.example().module, 2).policy
+
     def act(self, theta: fe.Array, observation: fe.Array) -> fe.Array:
         given = self.fixed | unpacked(theta, self.layout)
         action: fe.Array = self.program.run(given | {OBSERVATION: self._batch_of(observation)})

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 import fractal_engine as fe
-from fractal_control import MLP
+from fractal_control import MLP, Pendulum, Quadratic
 
 from .network import Actor, Layout, unpacked
 
@@ -68,6 +68,11 @@ class RewardSurface(fe.Estimator):
 
     reach: float = attrs.field(default=1.0, converter=_positive)
     points: int = attrs.field(default=41, converter=_points)
+
+    @classmethod
+    def example(cls) -> fe.Study:
+        problem = fe.Problem(Pendulum(), MLP(), Quadratic(), np.linspace(-1, 1, 24), horizon=50)
+        return fe.Study(problem, cls(points=9))
 
     def check(self, problem: fe.Problem) -> None:
         if all(len(shape) < 2 for shape in _layout(problem.policy).values()):
