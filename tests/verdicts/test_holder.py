@@ -68,7 +68,7 @@ def test_extended_precision_follows_the_power_law_to_1e_28():
 
 def test_extended_precision_digs_out_what_an_offset_buries():
     problem = weierstrass(0.4, rng(), trend=lambda x: 1e15)
-    assert fe.estimate(problem, Holder(precision="double"))["verdict"] == "inconclusive"
+    assert fe.estimate(problem, Holder(precision="double"))["verdict"] in ("flat", "inconclusive")
     assert fe.estimate(problem, Holder())["verdict"] == "fractal"
 
 

@@ -1,6 +1,7 @@
 """Whether following a gradient lowers J: in one step, and over many."""
 
 import math
+from collections.abc import Iterable
 
 import attrs
 import numpy as np
@@ -17,6 +18,10 @@ from ..gradients import (
 from .discount import AdvisedGamma
 
 KINDS = ("sampled", "exact")
+
+
+def _kinds(kinds: str | Iterable[str]) -> tuple[str, ...]:
+    return (kinds,) if isinstance(kinds, str) else tuple(kinds)
 
 
 def _check(problem: fe.Problem, kind: str) -> None:
@@ -55,9 +60,7 @@ class StepSuccess(fe.Estimator):
 
     steps: tuple[float, ...] = fields.numbers(tuple(float(f"1e{power}") for power in range(-10, 0)))
     gammas: tuple[float, ...] = fields.numbers((0.8, 0.9, 0.99))
-    gradients: tuple[str, ...] = attrs.field(
-        default=KINDS, converter=lambda x: tuple(np.ravel(x).tolist())
-    )
+    gradients: tuple[str, ...] = attrs.field(default=KINDS, converter=_kinds)
     trials: int = fields.whole(48, least=2, most=10**5)
     samples: int = fields.whole(64, least=2)
     spread: float = fields.positive(0.01)

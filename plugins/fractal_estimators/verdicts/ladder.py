@@ -95,7 +95,8 @@ class Ladder:
     @functools.cached_property
     def nonlinearity(self) -> fe.Array:
         """The residual that four directions in five stay under, as a share of the step."""
-        return np.quantile(np.abs(self.residuals), 0.8, axis=0) / self.step
+        share: fe.Array = np.quantile(np.abs(self.residuals), 0.8, axis=0) / self.step
+        return share
 
     @functools.cached_property
     def flatter(self) -> fe.Array:

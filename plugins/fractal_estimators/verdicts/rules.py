@@ -172,7 +172,7 @@ def without_power_law(
         return _jumps(jump, range(len(ladder.sigma)), 0.0)
     scales = range(len(ladder.sigma))
     if band:
-        near = np.count_nonzero(ladder.sigma <= survey.reach / 8)
+        near = int((ladder.sigma <= survey.reach / 8).sum())
         scales = scales[band.stop - 1 : min(band.stop + 2, near)]
     if jump := (yield from find_jump(survey.around, ladder, scales, least)):
         return _jumps(jump, range(band.start if band else 0, len(ladder.sigma)), smooth_below)
