@@ -1,6 +1,7 @@
 """Steps many MuJoCo simulations, each of which is one row of numbers."""
 
 import contextlib
+import functools
 import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -47,7 +48,12 @@ class _Silence:
                     self.before.set()
 
 
-silence = _Silence()
+# Behind a cache, its ever-changing count is no part of a system's fingerprint.
+_one_silence = functools.cache(_Silence)
+
+
+def silence() -> contextlib.AbstractContextManager[None]:
+    return _one_silence()()
 
 
 class Physics:
