@@ -32,7 +32,7 @@ def positive(default: float) -> Any:
 
 def numbers(default: tuple[float, ...]) -> Any:
     """A field for a flat list of finite numbers."""
-    convert = attrs.Converter(lambda given, field: flat(given, field.name), takes_field=True)
+    convert: Any = attrs.Converter(lambda given, field: flat(given, field.name), takes_field=True)
     return attrs.field(default=default, converter=convert)
 
 
