@@ -31,6 +31,12 @@ def _complaint(error: BaseException) -> str:
     )
 
 
+def means_divergence(error: BaseException | None) -> bool:
+    """Whether compiled code would answer with infinity or NaN where plain Python raised this."""
+    outside_domain = isinstance(error, ValueError) and _DOMAIN.match(str(error))
+    return isinstance(error, ArithmeticError | AssertionError) or bool(outside_domain)
+
+
 @attrs.define(eq=False)
 class Method:
     """Learns a method's shapes from plain calls, and is then compiled against them.
@@ -195,9 +201,8 @@ class Method:
             try:
                 return function(*args)
             except (ArithmeticError, AssertionError, ValueError) as error:
-                # What compiled code would answer with infinity or NaN: the rollout has diverged.
                 blown_up = not all(np.isfinite(arg).all() for arg in args)
-                if blown_up or not isinstance(error, ValueError) or _DOMAIN.match(str(error)):
+                if blown_up or means_divergence(error):
                     return np.full(shape[1], np.nan)
                 raise
 

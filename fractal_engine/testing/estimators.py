@@ -28,6 +28,7 @@ from .subject import (
 
 MAX_OPERATIONS = 10**10
 """About a few seconds. A longer study is checked on the rounds that fit."""
+MAX_ROUNDS = 1000
 _ROWS = 40
 
 
@@ -71,7 +72,7 @@ def transcribe(
             asked = [(fingerprint(job), job) for job in jobs_in(ask)]
             transcript.jobs.update(asked)
             spent += sum(_operations(job) for _, job in asked)
-            if spent > MAX_OPERATIONS or stop(transcript):
+            if spent > MAX_OPERATIONS or transcript.rounds == MAX_ROUNDS or stop(transcript):
                 rounds.close()
                 return transcript
             answers = []
@@ -94,7 +95,7 @@ class EstimatorSubject(Subject):
     def study(self) -> Study:
         """The one offered, or else a small problem, with noise if the estimator asks for that."""
         if study := self.offered(Study):
-            if type(study.estimator) is not self.cls:
+            if not isinstance(study.estimator, self.cls):
                 raise Fault(f"{self.name}.example must build its study with `cls(...)`")
             return study  # type: ignore[no-any-return]
         estimator = self.instance()

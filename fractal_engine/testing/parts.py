@@ -23,6 +23,7 @@ _SAMPLE = 64
 """The calls that a costly check makes again."""
 _TOLERANCE = 1e-9
 _DIFFERENCE = 1e-6
+_GROWTH = 1000
 _TIMED_SECONDS = 0.05
 
 
@@ -38,6 +39,13 @@ def _largest(*tables: Array) -> Array:
     """The largest finite magnitude in each row, as a column."""
     largest: Array = np.nan_to_num(np.abs(np.hstack(tables)), posinf=0).max(1, keepdims=True)
     return largest
+
+
+def _moderate(method: Method) -> Method:
+    """With a sample of its calls, leaving out a blow-up, where small steps tell nothing."""
+    sizes = _largest(*columns(method)[0])[:, 0]
+    (kept,) = np.nonzero(sizes <= _GROWTH * (1 + sizes[0]))
+    return attrs.evolve(method, cases=[method.cases[i] for i in kept[:: 1 + len(kept) // _SAMPLE]])
 
 
 def _first_miss(found: Array, args: list[Array], results: Array) -> int | None:
@@ -114,10 +122,14 @@ def displacements(subject: PartSubject) -> None:
     if not own:
         raise Inapplicable
     system = subject.problem.system
-    for (_, state), whole in subject.walk.methods["difference"].cases[:: STEPS // _SAMPLE]:
-        small = _DIFFERENCE * np.linspace(1, 2, len(whole)) * (1 + np.abs(state).max())
-        moved = np.asarray(system.displace(state.copy(), small.copy()))
-        if not np.allclose(system.difference(moved, state.copy()), small, 1e-3, 0):
+    for (_, state), whole in _moderate(subject.walk.methods["difference"]).cases:
+        undone = np.zeros(len(whole), bool)
+        # An angle needs a displacement that is small outright, and a large number a larger one.
+        for size in _DIFFERENCE, _DIFFERENCE * np.abs(state).max(initial=1):
+            small = size * np.linspace(1, 2, len(whole))
+            moved = np.asarray(system.displace(state.copy(), small.copy()))
+            undone |= np.isclose(system.difference(moved, state.copy()), small, 1e-3, 0)
+        if not undone.all():
             raise _fault(
                 own[0],
                 "must make difference(displace(s, d), s) equal d, for a small d: return a − b with "
@@ -262,7 +274,7 @@ def _slopes_agree(method: Method, args: list[Array], position: int) -> bool:
 def derivatives(subject: PartSubject) -> None:
     """The compiler's derivative by each argument agrees with central differences."""
     for method in _compiled(subject):
-        args, _ = columns(attrs.evolve(method, cases=method.cases[:: STEPS // _SAMPLE]))
+        args, _ = columns(_moderate(method))
         for position, arg in enumerate(args[: 2 if method.attribute == "sample" else None]):
             if arg.size and not _slopes_agree(method, args, position):
                 raise _fault(

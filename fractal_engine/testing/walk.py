@@ -1,6 +1,7 @@
 """A long rollout in plain Python, with a record of every call to a system, policy or cost."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,7 @@ from ..arrays import Array
 from ..errors import InputError, PluginError
 from ..interfaces import Policy, System
 from ..problem import Problem
-from ..rollouts.methods import Method
+from ..rollouts.methods import Method, means_divergence
 from ..rollouts.noise import Stream, noise_streams
 from .companions import problems_around
 from .subject import GIVE_EXAMPLE, Fault, Subject, is_narrow, same_bits
@@ -62,12 +63,16 @@ class Walk:
         self.modifying: dict[str, int] = {}
         for name, method in self.methods.items():
             method.function = functools.partial(self._watched, name, method.function)
-        state, episodes = problem.starts[0], 0
+        starts, state = itertools.cycle(problem.starts), None
         for stream in noise_streams(0, range(steps)):
-            state = self._step(problem.theta, state, stream, problem.stochastic)
-            if self.methods["done"].probe(state, size=1)[0] or not np.abs(state).max() < _HUGE:
-                episodes += 1
-                state = problem.starts[episodes % len(problem.starts)]
+            try:
+                before = next(starts) if state is None else state
+                state = self._step(problem.theta, before, stream, problem.stochastic)
+            except PluginError as error:
+                # Past the start, the engine takes these for a rollout that has diverged.
+                if state is None or not means_divergence(error.__cause__):
+                    raise
+                state = None
         for name, method in methods_of(problem).items():
             self.methods[name].function = method.function
 
@@ -81,7 +86,8 @@ class Walk:
             self.narrow.add(name)
         return result
 
-    def _step(self, theta: Array, state: Array, stream: Array, stochastic: bool) -> Array:
+    def _step(self, theta: Array, state: Array, stream: Array, stochastic: bool) -> Array | None:
+        """The next state, or None at the end of an episode."""
         methods = self.methods
         observation = methods["observe"].probe(state)
         action = methods["act"].probe(theta, observation)
@@ -94,7 +100,8 @@ class Walk:
         methods["__call__"].probe(state, action, following, size=1)
         displacement = methods["difference"].probe(following, state)
         methods["displace"].probe(state, displacement, size=len(state))
-        return following
+        done = methods["done"].probe(following, size=1)[0]
+        return following if not done and np.abs(following).max() < _HUGE else None
 
 
 def first_change(method: Method, order: range) -> int | None:
@@ -121,7 +128,9 @@ class PartSubject(Subject):
     def problem(self) -> Problem:
         """The one offered, or else the smallest that the plugin takes."""
         if problem := self.offered(Problem):
-            if not any(type(p) is self.cls for p in (problem.system, problem.policy, problem.cost)):
+            if not any(
+                isinstance(p, self.cls) for p in (problem.system, problem.policy, problem.cost)
+            ):
                 raise Fault(f"{self.name}.example must build its problem with `cls(...)`")
             return problem  # type: ignore[no-any-return]
         plugin, errors = self.instance(), []
@@ -149,7 +158,7 @@ class PartSubject(Subject):
         return [
             method
             for method in self.walk.methods.values()
-            if type(method.plugin) is self.cls and method.cases and is_own(method)
+            if isinstance(method.plugin, self.cls) and method.cases and is_own(method)
         ]
 
     def can_revisit(self, method: Method) -> bool:

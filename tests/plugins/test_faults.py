@@ -329,8 +329,22 @@ class Kinked(Sound):
         return np.sign(state) * np.sqrt(abs(state)) + np.floor(state) * action[0]
 
 
-@pytest.mark.parametrize("cls", [Sound, Kinked, Sums])
-def test_what_the_faults_were_added_to_passes(cls):
+class Unstable(Sound):
+    def step(self, state, action):
+        return 1.1 * state + np.sin(state) + action
+
+    def difference(self, a, b):
+        return np.array([np.sin(a[0] - b[0]), a[1] - b[1]])
+
+
+class Guarded(Sound):
+    def step(self, state, action):
+        assert state[0] < 20
+        return state + 1
+
+
+@pytest.mark.parametrize("cls", [Sound, Kinked, Unstable, Guarded, Sums])
+def test_a_sound_plugin_passes_however_awkward(cls):
     assert {outcome.status for outcome in check(cls)} <= {"ok", "skipped"}
 
 
