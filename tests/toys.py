@@ -98,7 +98,7 @@ class Squares(fe.Job):
 
     def obey(self, folder):
         while (folder / "hold").exists():
-            (folder / f"held-{os.getpid()}-{os.getppid()}").touch()
+            (folder / f"held-{os.getpid()}-{os.getppid()}").write_text(str(Path.home()))
             time.sleep(0.02)
         if (folder / "fail").exists():
             raise ArithmeticError("told to fail")

@@ -15,7 +15,7 @@ from typing import Any
 
 from ..errors import InputError, Notice, RunError
 from .executor import Executor, Task, WorkerLost
-from .private_ray import private_ray
+from .private_ray import private_ray, return_home
 from .resources import ray_is_running
 from .shipping import Shipment, Shipper, run_shipped
 from .work import Chunk, Outcome
@@ -33,12 +33,12 @@ def connected(address: str | None, workers: int | None) -> Iterator["Cluster"]:
     """The cluster at `address`, or the one that the caller has joined, which is left joined."""
     with contextlib.ExitStack() as stack:
         if not ray_is_running():
-            options: dict[str, Any] = {"address": address}
+            address = address or "auto"
             if address == "local":
-                options = stack.enter_context(private_ray(workers))
+                address = stack.enter_context(private_ray(workers))
             elif address != "auto":
-                _require_listener(address or "")
-            stack.enter_context(_joined(options))
+                _require_listener(address)
+            stack.enter_context(_joined(address))
         elif address not in (None, "auto", "local", _present_address()):
             raise InputError(
                 f"this process has already joined the Ray cluster at {_present_address()}, "
@@ -84,16 +84,16 @@ def _in_background(action: Callable[[], object]) -> Task:
 
 
 @contextlib.contextmanager
-def _joined(options: dict[str, Any]) -> Iterator[None]:
+def _joined(address: str) -> Iterator[None]:
     import ray
 
     # Ray would print the workers' output and its own news among the results.
     quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
     try:
-        _in_background(lambda: ray.init(**options, **quiet)).result()
+        _in_background(lambda: ray.init(address, **quiet)).result()
     except (ConnectionError, RuntimeError, ValueError) as error:
         cause = " ".join(str(error).split())
-        raise InputError(f"cannot join the Ray cluster at {options['address']}: {cause}") from error
+        raise InputError(f"cannot join the Ray cluster at {address}: {cause}") from error
     if threading.current_thread() is threading.main_thread():
         # Ray's core has put a handler of its own in front, which prints a stack dump.
         signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
@@ -108,6 +108,7 @@ def _joined(options: dict[str, Any]) -> Iterator[None]:
 
 def _work(shipment: Shipment, folder: str) -> list[Outcome]:
     """`folder` is the scenario's. Where nodes share it, a module imported late is found there."""
+    return_home()
     if folder not in sys.path:
         sys.path.append(folder)
     return run_shipped(shipment)

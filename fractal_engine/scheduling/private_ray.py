@@ -15,7 +15,6 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 from ..errors import RunError
 from .local import local_workers
@@ -27,6 +26,7 @@ LOOPBACK = {
     # A head may still report that reporting is off, so it is given an address that is none.
     "RAY_USAGE_STATS_REPORT_URL": "nowhere:",
 }
+REAL_HOME = "FRACTAL_REAL_HOME"
 MIN_OBJECT_STORE_BYTES = 500 * 10**6
 # Ray's sockets lie some 80 bytes below the temporary folder, and a socket's path may have 103.
 MAX_TEMPORARY_PATH = 20
@@ -45,6 +45,15 @@ def isolated_environment(home: Path) -> dict[str, str]:
     }
 
 
+def return_home() -> None:
+    """In a private Ray's worker, gives the user's code the user's home.
+
+    A runtime environment could do it, but Ray would not use the workers that it has ready.
+    """
+    if home := os.environ.pop(REAL_HOME, None):
+        os.environ.update(HOME=home, USERPROFILE=home)
+
+
 def short_temporary_folder() -> Path:
     """A new folder that only this user can enter, with a path short enough for Ray's sockets."""
     too_long = os.name == "posix" and len(tempfile.gettempdir()) > MAX_TEMPORARY_PATH
@@ -52,8 +61,8 @@ def short_temporary_folder() -> Path:
 
 
 @contextlib.contextmanager
-def private_ray(workers: int | None) -> Iterator[dict[str, Any]]:
-    """Starts a head, and gives the arguments for `ray.init` that join it."""
+def private_ray(workers: int | None) -> Iterator[str]:
+    """Starts a head, and gives its address."""
     home = short_temporary_folder()
     isolated = isolated_environment(home)
     shared = {name: value for name, value in isolated.items() if name.startswith("RAY_")}
@@ -61,7 +70,7 @@ def private_ray(workers: int | None) -> Iterator[dict[str, Any]]:
         keeper = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, str(home), str(local_workers(workers))],
             # Ray's workers would give way to every other process, which local threads do not.
-            env=os.environ | isolated | {"RAY_worker_niceness": "0"},
+            env=os.environ | isolated | {"RAY_worker_niceness": "0", REAL_HOME: str(Path.home())},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
@@ -76,8 +85,7 @@ def private_ray(workers: int | None) -> Iterator[dict[str, Any]]:
                 log.seek(0)
                 cause = "".join(log.read().strip().splitlines()[-1:])
                 raise RunError(f"a private Ray did not start: {cause}")
-            real_home = dict.fromkeys(("HOME", "USERPROFILE"), str(Path.home()))
-            yield {"address": address, "runtime_env": {"env_vars": real_home}}
+            yield address
         keeper.wait()
 
 

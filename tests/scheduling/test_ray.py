@@ -228,7 +228,6 @@ def test_a_private_ray_keeps_to_loopback_and_leaves_nothing(reference, tmp_path)
         ((worker, _),) = wait_until(lambda: held(tmp_path), process)
         family = descendants(process.pid)
         addresses = list(socket_addresses(family))
-        worker_variables = Path(f"/proc/{worker}/environ").read_text(errors="replace").split("\0")
     finally:
         (tmp_path / "hold").unlink()
         errors = process.communicate(timeout=180)[1]
@@ -241,6 +240,6 @@ def test_a_private_ray_keeps_to_loopback_and_leaves_nothing(reference, tmp_path)
         attempts = set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', trace.read_text()))
         assert attempts
         assert [address for address in attempts if not is_loopback(address)] == []
-    assert f"HOME={home}" in worker_variables
+    assert {file.read_text() for file in tmp_path.glob("held-*")} == {str(home)}
     assert not list(home.iterdir())
     wait_until(lambda: not any(Path(f"/proc/{pid}/exe").exists() for pid in family), seconds=30)
