@@ -1,9 +1,8 @@
 """Steps many MuJoCo simulations, each of which is one row of numbers."""
 
-import contextlib
 import functools
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import mujoco
@@ -21,39 +20,32 @@ _PARTS = {
 }
 _AFTER_CONSTRAINTS = {"cacc", "cfrc_ext", "cfrc_int"}
 """Fields that only `mj_rnePostConstraint` fills, which a `Batch` cannot call."""
-_USUAL_ROWS = 32
 
 
 class _Silence:
     """Keeps MuJoCo from printing, and from leaving MUJOCO_LOG.TXT, while any thread is inside."""
 
     def __init__(self) -> None:
-        self.lock, self.users, self.before = threading.Lock(), 0, None
+        self.lock, self.users, self.before = threading.Lock(), 0, mujoco.MjLogConfig.get()
         self.silent = mujoco.MjLogConfig.get()
         self.silent.logto_console = self.silent.logto_file = False
 
-    @contextlib.contextmanager
-    def __call__(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         with self.lock:
             if not self.users:
                 self.before = mujoco.MjLogConfig.get()
                 self.silent.set()
             self.users += 1
-        try:
-            yield
-        finally:
-            with self.lock:
-                self.users -= 1
-                if not self.users and self.before:
-                    self.before.set()
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.before.set()
 
 
 # Behind a cache, its ever-changing count is no part of a system's fingerprint.
-_one_silence = functools.cache(_Silence)
-
-
-def silence() -> contextlib.AbstractContextManager[None]:
-    return _one_silence()()
+silence = functools.cache(_Silence)
 
 
 class Physics:
@@ -73,6 +65,8 @@ class Physics:
         for name, part in _PARTS.items():
             before = mujoco.mj_stateSize(model, int(_WHOLE) & (int(part) - 1))
             self.places[name] = before + np.arange(mujoco.mj_stateSize(model, part))
+        first = int(self.places["ctrl"][0])
+        self._controls = slice(first, first + model.nu)
         self.core = self.size = mujoco.mj_stateSize(model, _WHOLE)
         data = mujoco.MjData(model)
         for name in self.derived:
@@ -91,25 +85,30 @@ class Physics:
     def step(self, rows: fe.Array, controls: fe.Array) -> fe.Array:
         """The next rows. One that MuJoCo warns about is NaN: it would reset that one and go on."""
         cores = rows[:, : self.core].copy()
-        cores[:, self.places["ctrl"]] = controls
-        following = np.full(rows.shape, np.nan)
-        sound = np.flatnonzero(np.isfinite(cores).all(axis=1))
-        if sound.size:
-            with silence():
-                following[sound] = (self._together if self._batched else self._in_turn)(
-                    cores[sound]
-                )
-        return following
+        cores[:, self._controls] = controls
+        advance = self._together if self._batched else self._in_turn
+        finite = np.isfinite(cores)
+        with silence():
+            if np.count_nonzero(finite) == finite.size:
+                return advance(cores)
+            following = np.full(rows.shape, np.nan)
+            if (sound := np.flatnonzero(finite.all(axis=1))).size:
+                following[sound] = advance(cores[sound])
+            return following
 
     def _together(self, cores: fe.Array) -> fe.Array:
-        count, batch = len(cores), getattr(self._own, "batch", None)
-        if batch is None or batch.nsim < count:
-            batch = self._own.batch = Batch(self.model, max(count, _USUAL_ROWS), nthread=1)
-        fields = [batch.bind(name)[:count].reshape(count, -1) for name in self.derived]
-        batch.state[:count], batch.warning[:count] = cores, 0
-        batch.step(None if count == batch.nsim else np.arange(count, dtype=np.int32), self.substeps)
-        rows = np.concatenate([batch.state[:count], *fields], axis=1)
-        rows[batch.warning[:count, :, 1].any(axis=1)] = np.nan
+        # The count changes only as episodes end, and a batch of the right size needs no indexing.
+        if getattr(self._own, "count", None) != len(cores):
+            batch = Batch(self.model, len(cores), nthread=1)
+            fields = [batch.bind(name).reshape(len(cores), -1) for name in self.derived]
+            self._own.count, self._own.batch = len(cores), (batch, [batch.state, *fields])
+        batch, parts = self._own.batch
+        batch.state[:] = cores
+        batch.step(nstep=self.substeps)
+        rows = np.concatenate(parts, axis=1)
+        if np.count_nonzero(batch.warning):
+            rows[batch.warning[:, :, 1].any(axis=1)] = np.nan
+            batch.warning[:] = 0
         return rows
 
     def _in_turn(self, cores: fe.Array) -> fe.Array:

@@ -85,6 +85,11 @@ class MuJoCo(GymSystem):
         indices = np.concatenate([places[name].ravel() for name in names])
         return indices, np.where(indices < self._task.physics.core, 1.0, _DERIVED_UNIT)
 
+    @functools.cached_property
+    def _bounds(self) -> tuple[fe.Array, fe.Array]:
+        space = self._task.env.action_space
+        return space.low.astype(float), space.high.astype(float)
+
     @property
     def dt(self) -> float:
         return float(self._task.env.dt)
@@ -98,15 +103,15 @@ class MuJoCo(GymSystem):
 
     def applied(self, action: fe.Array) -> fe.Array:
         """The action as the environment receives it."""
-        space = self._task.env.action_space
-        return np.clip(action, space.low, space.high) if self.clip_actions else action
+        low, high = self._bounds
+        return np.minimum(np.maximum(action, low), high) if self.clip_actions else action
 
     def step(self, state: fe.Array, action: fe.Array) -> fe.Array:
         following: fe.Array = self.step_batch(state[None], action[None])[0]
         return following
 
     def step_batch(self, states: fe.Array, actions: fe.Array) -> fe.Array:
-        wanted = self._task.physics.size, self.action_size
+        wanted = self._task.physics.size, len(self._bounds[0])
         if (states.shape[1], actions.shape[1]) != wanted:
             raise fe.InputError(
                 "{} takes states of length {}, from `start` or `reset`, and actions of length {}"
