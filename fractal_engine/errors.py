@@ -40,7 +40,7 @@ def locate(error: BaseException) -> str:
         (frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)
     ]
     own = [place for place in frames if not place[0].startswith(LIBRARIES)]
-    installed = [place for place in frames if not place[0].startswith(ENGINE)]
+    installed = [place for place in frames if not place[0].startswith((ENGINE, "<attrs"))]
     places = own[-1:] or installed[:1] or frames[-1:]
     return "{}:{}".format(*places[0]) if places else "an unknown place"
 
