@@ -3,6 +3,8 @@
 `python` blocks share one namespace. One that begins with `# NAME.py` is also saved under that name.
 Of an `sh` block, the `fractal` commands are run, and so is `pip install` of a folder that the page
 has made. A command that cannot run in a test has its name and its options checked.
+
+The whole paper takes a minute, and other tests run it. Here, one of its figures stands in for it.
 """
 
 import importlib
@@ -24,6 +26,12 @@ NOT_RUN = {
     r"--ray (?!local)": "needs a cluster",
     r"^--(install|show)-completion": "needs the user's shell",
 }
+PAPER = """
+import fractal_engine as fe
+
+def scenario(seed: int = 0, hopper: bool = True):
+    return fe.ScenarioFile.load("figure7").build(seed=seed)
+"""
 
 
 def blocks(page):
@@ -65,6 +73,9 @@ def run_command(program, *arguments):
 
 
 def run_page(page):
+    Path("paper.py").write_text(PAPER)  # A file comes before an installed scenario of its name.
+    if "paper.h5" in page.read_text(encoding="utf-8"):
+        run_command("fractal", "run", "paper")
     script = sys.modules["__main__"] = types.ModuleType("__main__")
     for language, code in blocks(page):
         if language == "python":

@@ -25,10 +25,11 @@ def check(
     ],
     assignments: Assignments = None,
 ) -> None:
-    """Test plugins: shapes, precision, repetition, shipping, compilation and speed.
+    """Test plugins, and say whether they compile.
 
-    Of a scenario, each class is checked as its first study uses it, and --set changes the
-    scenario's settings. The exit status is 1 if a check fails.
+    The checks cover shapes, precision, repetition, hidden state, shipping and derivatives. Of a
+    scenario, each class is checked as its first study uses it, and --set changes the scenario's
+    settings. The exit status is 1 if a check fails.
     """
     from ..scenario_file import ScenarioFile
     from ..testing import checks_for, outcomes_of

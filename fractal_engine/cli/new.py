@@ -34,7 +34,7 @@ def new(
     ],
     kind: Annotated[Kind, typer.Option(help="The kind of plugin to start from.")] = Kind.system,
 ) -> None:
-    """Write an installable plugin package, with a scenario and tests, and print its path."""
+    """Write a plugin package, with a scenario and tests."""
     import importlib.metadata
 
     import jinja2
