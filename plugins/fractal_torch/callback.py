@@ -1,6 +1,7 @@
 """The monitor as a Stable-Baselines3 callback."""
 
 import io
+import warnings
 from collections.abc import Iterable
 
 import numpy as np
@@ -70,6 +71,9 @@ class LandscapeCallback(BaseCallback):
         with keeping_random_numbers():
             slow = _STEPS_PER_SLOW_STEP * slow_steps(self.problem())
         self._interval = self.every or max(SHORTEST_INTERVAL, slow)
+        if not self.every and slow > SHORTEST_INTERVAL:
+            message = f"the landscape is slow to measure, so that is done every {slow:,} steps"
+            warnings.warn(f"{message}: `every` changes that", fe.Notice, stacklevel=1)
         self._plan()
 
     def _plan(self) -> None:

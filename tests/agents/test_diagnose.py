@@ -226,3 +226,11 @@ def test_the_callback_logs_and_leaves_training_as_it_was(env, tmp_path):
     watched.get_vec_normalize_env().save(tmp_path / "vecnormalize.pkl")
     from_file = load(tmp_path / "model", env).problem(env, horizon=10)
     assert measure(callback.problem()) == measure(from_file)
+
+
+def test_the_callback_says_when_it_will_be_rare():
+    from fractal_torch import LandscapeCallback
+
+    model = sb3.A2C("MlpPolicy", "Pendulum-v1")
+    with pytest.warns(fe.Notice, match="every 2,250,000 steps"):
+        model.learn(5, callback=LandscapeCallback(seeding))
