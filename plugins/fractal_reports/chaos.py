@@ -59,7 +59,7 @@ def lyapunov_words(result: fe.Result) -> str:
     if excess > 0:
         return (
             f"Nearby paths part faster than {discount(gamma)} discounts them ({found}), so J may "
-            f"have no gradient. The theorem promises one for γ below "
+            f"have no gradient. By the theorem, it is Lipschitz for γ below "
             f"{fe.readable(result['critical_gamma'])}."
         )
     how = "draw together" if exponent < 0 else f"part no faster than {discount(gamma)} discounts"

@@ -47,11 +47,10 @@ def regression_words(result: fe.Result) -> str:
     slope, name = result["slope"], height(result)
     if math.isnan(slope):
         return "" if result["diverged"] else f"At some scale {name} does not vary, so it has no k."
-    found = f"For {scales(result['sigma'][0], result['sigma'][-1])}, the slope k is {slope:.2f}"
-    if slope > 2 - NEAR_TWO:
-        return f"{found}, as for a smooth {name}."
+    reading = "smooth" if slope > 2 - NEAR_TWO else f"rough, with α = {slope / 2:.2f}"
     return (
-        f"{found}, where a smooth {name} has 2. The paper's test reads it as α = {slope / 2:.2f}."
+        f"For {scales(result['sigma'][0], result['sigma'][-1])}, the slope k is {slope:.2f}, which "
+        f"the paper's test reads as {reading}."
     )
 
 
@@ -99,8 +98,10 @@ def spread_words(result: fe.Result) -> str:
     if undefined == draws:
         return f"None of {draws:,} draws of θ has a value of {_spread_name(result)}."
     median, low, high = (brief(result[name]) for name in ("median", "low", "high"))
-    most = "four in five agree" if low == high else f"four in five lie from {low} to {high}"
-    words = f"Over {draws:,} draws of θ, the median {_spread_name(result)} is {median}; {most}."
+    words = (
+        f"Over {draws:,} draws of θ, the median {_spread_name(result)} is {median} "
+        f"(10th to 90th percentile: {low} to {high})."
+    )
     return words + (f" {undefined:,} gave no value." if undefined else "")
 
 

@@ -11,7 +11,7 @@ import fractal_engine as fe
 import fractal_estimators as estimators
 from fractal_control import MLP, Gaussian, Henon, Idle, Lorenz, Pendulum, Quadratic
 from fractal_reports import Figures, OtherFigures, contrasts, envelope, table_of
-from pages import FORMULA, MARKUP, Parabola, logistic, stored, svg_texts, texts
+from report_parts import FORMULA, MARKUP, Parabola, logistic, stored, svg_texts, texts
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -15,7 +15,7 @@ import toys
 from fractal_control import Saturating
 from fractal_engine.cli import app
 from fractal_estimators import Lyapunov, Objective
-from pages import FORMULA, MARKUP, Failing, Page, Parabola, logistic, stored, svg_texts
+from report_parts import FORMULA, MARKUP, Failing, Page, Parabola, logistic, stored, svg_texts
 
 
 def fractal(*arguments):
