@@ -1,81 +1,75 @@
-"""Runs a page's examples from top to bottom, in the current folder: `python pages.py PAGE`.
+"""Stores to report on, and ways to read what a report made of them."""
 
-`python` blocks share one namespace. One that begins with `# NAME.py` is also saved under that name.
-Of an `sh` block, the `fractal` commands are run, and so is `pip install` of a folder that the page
-has made. A command that cannot run in a test has its name and its options checked.
-"""
-
-import importlib
-import re
-import shlex
-import sys
-import types
+import base64
+import html.parser
+import warnings
 from pathlib import Path
+from xml.etree import ElementTree
 
-import typer
+import attrs
+import numpy as np
+from matplotlib.text import Text
 
 import fractal_engine as fe
-from fractal_engine.cli import app
-from installing import install
+from fractal_control import Linear, Logistic, Quadratic
 
-_BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-NOT_RUN = {
-    r"^\w+ (.* )?(FILE|STORE|TARGET|NAME|ENV_ID|\[NAME\])": "a synopsis",
-    r"--ray (?!local)": "needs a cluster",
-    r"^--(install|show)-completion": "needs the user's shell",
-}
+MARKUP, FORMULA = "<b>$x_1$</b>", "=1+1"
 
 
-def blocks(page):
-    """The language and the code of each, padded so that its line numbers are the page's."""
-    text = page.read_text(encoding="utf-8")
-    for match in _BLOCK.finditer(text):
-        yield match[1], "\n" * text.count("\n", 0, match.start(2)) + match[2]
+def logistic(theta=3.9, gamma=0.9):
+    return fe.Problem(Logistic(), Linear(), Quadratic(), [theta], gamma=gamma, horizon=200)
 
 
-def commands(code):
-    for line in code.replace("\\\n", " ").splitlines():
-        for part in re.split(r"&&|;| \| ", line.partition(" #")[0]):
-            if part.strip().startswith(("fractal ", "pip install ")):
-                yield shlex.split(part.partition(" > ")[0])
+@attrs.frozen
+class Parabola(fe.Estimator):
+    """An estimator that no analysis knows."""
+
+    verdict: str = ""
+
+    def estimate(self, problem, rng):
+        x = np.linspace(0, 1, 5)
+        judged = {"verdict": self.verdict, "reason": "It is so."} if self.verdict else {}
+        result = fe.Result(judged, top=-problem.gamma, x=x, y=problem.gamma * x**2)
+        return result.labelled(axes={"y": ("x",)})
 
 
-def check_options(arguments):
-    command = typer.main.get_command(app)
-    if not arguments[0].startswith("-"):
-        command = command.commands[arguments[0]]
-    known = {"--help", *(name for parameter in command.params for name in parameter.opts)}
-    unknown = set(re.findall(r"(?<![\w=-])--?[a-z][-a-z]*", " ".join(arguments))) - known
-    assert not unknown, f"fractal {arguments[0]} has no option {unknown}"
+@attrs.frozen
+class Failing(fe.Estimator):
+    def estimate(self, problem, rng):
+        raise ValueError("<i>no luck</i>")
 
 
-def run_command(program, *arguments):
-    print("$", program, *arguments, flush=True)
-    if program == "pip":
-        if Path(arguments[-1], "pyproject.toml").exists():
-            install("site-packages", arguments[-1])
-            sys.path.insert(0, str(Path("site-packages").resolve()))
-            importlib.invalidate_caches()
-            fe.discover.cache_clear()
-    elif any(re.search(pattern, " ".join(arguments)) for pattern in NOT_RUN):
-        check_options(arguments)
-    else:
-        status = app(list(arguments), prog_name="fractal", standalone_mode=False)
-        assert not status, f"exit status {status}"
+def stored(path, studies):
+    """A store of `name: (problem, estimator)`."""
+    scenario = fe.Scenario({name: fe.Study(*pair) for name, pair in studies.items()})
+    with warnings.catch_warnings(action="ignore"):
+        return fe.run(scenario, path, workers=1, progress=False)
 
 
-def run_page(page):
-    script = sys.modules["__main__"] = types.ModuleType("__main__")
-    for language, code in blocks(page):
-        if language == "python":
-            if name := re.match(r"\s*# (\S+\.py)\n", code):
-                Path(name[1]).write_text(code.lstrip(), encoding="utf-8")
-            exec(compile(code, page, "exec"), vars(script))
-        elif language == "sh":
-            for command in commands(code):
-                run_command(*command)
+def texts(figure):
+    """Every text of a Matplotlib figure that has been laid out."""
+    figure.draw_without_rendering()
+    return [text.get_text() for text in figure.findobj(Text) if text.get_text()]
 
 
-if __name__ == "__main__":
-    this = sys.modules["__main__"]  # Kept alive while the page's script stands in its place.
-    run_page(Path(sys.argv[1]))
+def svg_texts(image):
+    return [text.text for text in ElementTree.fromstring(image).findall(".//{*}text")]
+
+
+class Page(html.parser.HTMLParser):
+    """A page's tags, the text that it shows, and the texts in its figures."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.pieces = [], []
+        self.feed(Path(path).read_text(encoding="utf-8"))
+        self.text = " ".join(self.pieces)
+        sources = [found["src"] for tag, found in self.tags if tag == "img"]
+        self.figures = [svg_texts(base64.b64decode(src.partition(",")[2])) for src in sources]
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        if data.strip() and self.lasttag != "style":
+            self.pieces.append(" ".join(data.split()))
