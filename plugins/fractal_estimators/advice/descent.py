@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Self
 
 import attrs
 import numpy as np
@@ -125,6 +126,10 @@ class Descent(fe.Estimator):
     gradient: str = "sampled"
     samples: int = fields.whole(64, least=2)
     spread: float = fields.positive(0.01)
+
+    @classmethod
+    def example(cls) -> Self:
+        return cls(iterations=3, runs=2)
 
     def check(self, problem: fe.Problem) -> None:
         _check(problem, self.gradient)
