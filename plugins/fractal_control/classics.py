@@ -41,7 +41,8 @@ class Weierstrass(fe.System):
     start: tuple[float, ...] = (0.3,)
 
     def step(self, state: fe.Array, action: fe.Array) -> fe.Array:
-        return (self.base * state + action) % 2
+        following: fe.Array = (self.base * state + action) % 2
+        return following
 
     def difference(self, a: fe.Array, b: fe.Array) -> fe.Array:
         displacement: fe.Array = (a - b) - 2 * np.rint((a - b) / 2)

@@ -31,9 +31,9 @@ class ValuesToGo(fe.Job):
 
     def run(self, loop: fe.ClosedLoop, first: int, stop: int) -> fe.Rows:
         left, problem = self.left[first:stop], self.problem
-        sums: dict[str, Any] = {"gamma": problem.gamma, "weight": 1.0, "total": 0.0}
-        given = {"theta": problem.theta[None], "state": self.states[first:stop], "left": left}
-        last = loop.scan(_until_horizon, int(left.max()), **sums | given)
+        variables: dict[str, Any] = {"gamma": problem.gamma, "weight": 1.0, "total": 0.0}
+        variables |= {"theta": problem.theta[None], "state": self.states[first:stop], "left": left}
+        last = loop.scan(_until_horizon, int(left.max()), **variables)
         finite = np.isfinite(last["total"]) & np.isfinite(last["state"]).all(axis=1)
         return {"V": np.where(finite, last["total"], np.nan)}
 

@@ -1,6 +1,8 @@
 """The gradient of J: sampled as in the paper's Eq. 3, and exact along each path."""
 
+import functools
 import math
+from abc import abstractmethod
 from typing import Any
 
 import attrs
@@ -12,7 +14,8 @@ from . import fields
 from .paths import PathJob, Recording, Rollouts, beginning, paths_of
 
 _WINDOW = 32
-"""A loop has no input that changes with time, so it gets the baseline this many steps at once."""
+"""A loop has no input that changes with time, so it gets a series up to this many steps at once."""
+_TAPE_NUMBERS = 2**22
 _MOST_DIFFERENCED = 256
 
 
@@ -71,17 +74,22 @@ class _GradientJob(PathJob):
     def bytes_per_row(self) -> int:
         return 8 * (len(self.problem.theta) + 2)
 
-    def _variables(self, rollouts: fe.Array) -> dict[str, Any]:
-        sums = {"gradient": np.zeros((1, len(self.problem.theta))), "total": 0.0}
-        variables = beginning(self.problem, self.seed, rollouts, self.paths)
-        return variables | sums | {"gamma": self.problem.gamma, "weight": 1.0}
+    @abstractmethod
+    def _batch(self, loop: fe.ClosedLoop, variables: dict[str, Any], starts: fe.Array) -> fe.Rows:
+        """The rows of rollouts that begin with `variables`, from the starts of these indices."""
 
-    def _rows(self, rollouts: Rollouts) -> fe.Rows:
-        finite = np.isfinite(rollouts["total"]) & np.isfinite(rollouts["state"]).all(axis=1)
-        return {
-            "gradient": np.where(finite[:, None], rollouts["gradient"], np.nan),
-            "J": np.where(finite, rollouts["total"], np.nan),
-        }
+    def _batch_size(self, loop: fe.ClosedLoop) -> int:
+        # A simulator that cannot be restored must finish one rollout before it starts the next.
+        return 1 if loop.ordered else self.rows
+
+    def run(self, loop: fe.ClosedLoop, first: int, stop: int) -> fe.Rows:
+        size, parts = self._batch_size(loop), []
+        for at in range(first, stop, size):
+            indices = np.arange(at, min(at + size, stop))
+            variables: dict[str, Any] = beginning(self.problem, self.seed, indices, self.paths)
+            variables |= {"gamma": self.problem.gamma, "weight": 1.0, "total": 0.0}
+            parts.append(self._batch(loop, variables, indices // self.paths))
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def summary(self, rows: fe.Rows) -> Gradient:
         returns = rows["J"].reshape(-1, self.paths)
@@ -89,10 +97,17 @@ class _GradientJob(PathJob):
         return Gradient(samples, returns, self.problem.stochastic)
 
 
-def _step(v: Any, move: fe.Move, **carry: Any) -> fe.Update:
-    carry |= {"state": move.next_state, "noise": move.noise, "ended": move.done}
-    carry |= {"weight": v.weight * v.gamma, "total": v.total + v.weight * move.cost}
-    return fe.Update(carry, stop=move.done)
+def _rows(gradient: fe.Array, total: fe.Array, state: fe.Array) -> fe.Rows:
+    finite = np.isfinite(total) & np.isfinite(state).all(axis=1)
+    return {
+        "gradient": np.where(finite[:, None], gradient, np.nan),
+        "J": np.where(finite, total, np.nan),
+    }
+
+
+def _summed(v: Any, move: fe.Move) -> dict[str, Any]:
+    carry = {"state": move.next_state, "noise": move.noise, "ended": move.done}
+    return carry | {"weight": v.weight * v.gamma, "total": v.total + v.weight * move.cost}
 
 
 def _score(loop: fe.ClosedLoop, theta: Any, observation: Any, action: Any) -> Any:
@@ -113,7 +128,8 @@ def _by_scores(loop: fe.ClosedLoop, v: Any) -> fe.Update:
     scores = v.scores + _score(loop, v.theta, move.observation, move.action)
     expected = v.baseline[0] - np.where(move.done, 0.0, v.baseline[1])
     gradient = v.gradient + (v.weight * move.cost - expected) * scores
-    return _step(v, move, scores=scores, gradient=gradient, baseline=np.roll(v.baseline, -1))
+    carry = {"scores": scores, "gradient": gradient, "baseline": np.roll(v.baseline, -1)}
+    return fe.Update(_summed(v, move) | carry, stop=move.done)
 
 
 @attrs.frozen(eq=False)
@@ -126,20 +142,14 @@ class Scores(_GradientJob):
 
     baseline: fe.Array
 
-    def run(self, loop: fe.ClosedLoop, first: int, stop: int) -> fe.Rows:
-        # A simulator that cannot be restored must finish one rollout before it starts the next.
-        batches = np.split(np.arange(first, stop), stop - first if loop.ordered else 1)
-        parts = [self._batch(loop, batch) for batch in batches]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-    def _batch(self, loop: fe.ClosedLoop, indices: fe.Array) -> fe.Rows:
-        variables, steps = self._variables(indices), self.problem.steps
-        rollouts = Rollouts(loop, _by_scores, False, scores=variables["gradient"], **variables)
+    def _batch(self, loop: fe.ClosedLoop, variables: dict[str, Any], starts: fe.Array) -> fe.Rows:
+        zeros, steps = np.zeros_like(variables["theta"]), self.problem.steps
+        rollouts = Rollouts(loop, _by_scores, False, scores=zeros, gradient=zeros, **variables)
         baseline = np.pad(self.baseline, ((0, 0), (0, _WINDOW)))
         for at in range(0, steps, _WINDOW):
-            window = baseline[indices // self.paths, at : at + _WINDOW + 1]
+            window = baseline[starts, at : at + _WINDOW + 1]
             rollouts.advance(min(_WINDOW, steps - at), baseline=window)
-        return self._rows(rollouts)
+        return _rows(rollouts["gradient"], rollouts["total"], rollouts["state"])
 
 
 def check_policy_gradient(problem: fe.Problem) -> None:
@@ -185,40 +195,54 @@ def policy_gradient(
     return job.summary((yield job))
 
 
-def _by_tangents(loop: fe.ClosedLoop, v: Any) -> fe.Update:
-    """Carries γ^t ∂s_t/∂θ, which overflows only if the gradient does."""
+def _forward(loop: fe.ClosedLoop, v: Any) -> fe.Update:
     move = loop.advance(v.theta, v.state, v.noise)
+    tape = np.concatenate([v.state, v.noise])
+    return fe.Update(_summed(v, move), {"tape": tape}, stop=move.done)
 
-    def derivative(scalar: Any) -> Any:
-        through_state = zip(fe.gradient(scalar, v.state), v.sensitivity, strict=True)
-        direct = v.weight * fe.gradient(scalar, v.theta)
-        return sum((slope * row for slope, row in through_state), direct)
 
-    sensitivity = np.stack([v.gamma * derivative(each) for each in move.next_state])
-    return _step(v, move, sensitivity=sensitivity, gradient=v.gradient + derivative(move.cost))
+def _backward(loop: fe.ClosedLoop, v: Any) -> fe.Update:
+    """`adjoint` is ∂V/∂s of the step after this one, and `tape` holds the steps before it."""
+    move = loop.advance(v.theta, v.state, v.noise)
+    value = move.cost + v.gamma * (v.adjoint @ move.next_state)
+    # The tape is NaN after an episode's end.
+    taken = v.noise[0] == v.noise[0]
+    return fe.Update(
+        {
+            "adjoint": np.where(taken, fe.gradient(value, v.state), 0.0),
+            "gradient": np.where(taken, fe.gradient(value, v.theta) + v.gamma * v.gradient, 0.0),
+            "state": v.tape[0, :-2],
+            "noise": v.tape[0, -2:],
+            "tape": np.roll(v.tape, -1, axis=0),
+        }
+    )
 
 
 @attrs.frozen(eq=False)
-class Sensitivities(_GradientJob):
-    """The chain rule along each path. `late` is the length of the part from its last tenth."""
+class Adjoints(_GradientJob):
+    """The chain rule along each path, backwards from step `steps`."""
+
+    steps: int
 
     @property
     def steps_per_row(self) -> int:
-        return self.problem.steps * (1 + len(self.problem.starts[0]))
+        return 3 * self.steps
 
-    def run(self, loop: fe.ClosedLoop, first: int, stop: int) -> fe.Rows:
-        variables, steps = self._variables(np.arange(first, stop)), self.problem.steps
-        sensitivity = np.zeros((1, len(self.problem.starts[0]), len(self.problem.theta)))
-        rollouts = Rollouts(
-            loop, _by_tangents, self.rows <= 4, sensitivity=sensitivity, **variables
-        )
-        rollouts.advance(steps - steps // 10)
-        early = rollouts["gradient"]
-        if steps // 10:
-            rollouts.advance(steps // 10)
-        with np.errstate(all="ignore"):
-            late = np.hypot.reduce(rollouts["gradient"] - early, axis=1, initial=0.0)
-        return self._rows(rollouts) | {"late": late}
+    def _batch_size(self, loop: fe.ClosedLoop) -> int:
+        return max(1, _TAPE_NUMBERS // (self.steps * (len(self.problem.starts[0]) + 2)))
+
+    def _batch(self, loop: fe.ClosedLoop, variables: dict[str, Any], starts: fe.Array) -> fe.Rows:
+        scan: Any = functools.partial(loop.scan, few_rows=self.rows <= 4)
+        end = scan(_forward, self.steps, ended=0.0, **variables)
+        window = min(max(4 * _WINDOW // end["tape"].shape[2], 4), _WINDOW)
+        tape = np.pad(end["tape"][:, ::-1], ((0, 0), (0, window), (0, 0)))
+        fixed = {name: variables[name] for name in ("theta", "gamma")}
+        back = {"adjoint": np.zeros_like(end["state"]), "gradient": np.zeros_like(fixed["theta"])}
+        for at in range(0, self.steps, window):
+            back |= {"state": tape[:, at, :-2], "noise": tape[:, at, -2:]}
+            back["tape"] = tape[:, at + 1 : at + 1 + window]
+            back = scan(_backward, min(window, self.steps - at), **fixed, **back)
+        return _rows(back["gradient"], end["total"], end["state"])
 
 
 def check_pathwise_gradient(problem: fe.Problem) -> None:
@@ -231,19 +255,19 @@ def check_pathwise_gradient(problem: fe.Problem) -> None:
         )
 
 
-def _sensitivities(problem: fe.Problem, seed: int, samples: int | None) -> Sensitivities:
+def _adjoints(problem: fe.Problem, seed: int, samples: int | None) -> Adjoints:
     check_pathwise_gradient(problem)
     paths = paths_of(problem)
     if samples and problem.stochastic:
         paths = math.ceil(samples / len(problem.starts))
-    return Sensitivities(problem, seed, paths)
+    return Adjoints(problem, seed, paths, problem.steps)
 
 
 def pathwise_gradient(
     problem: fe.Problem, seed: int, samples: int | None = None
 ) -> fe.Rounds[Gradient]:
     """The exact derivative of each rollout's sum. By default, those of `fe.Returns` with `seed`."""
-    job = _sensitivities(problem, seed, samples)
+    job = _adjoints(problem, seed, samples)
     return job.summary((yield job))
 
 
@@ -288,9 +312,9 @@ class PathwiseGradient(fe.Estimator):
         check_pathwise_gradient(problem)
 
     def estimate(self, problem: fe.Problem, rng: np.random.Generator) -> fe.Estimate:
-        job = _sensitivities(problem, fe.draw_seed(rng), self.samples)
-        rows = yield job
+        job = _adjoints(problem, fe.draw_seed(rng), self.samples)
+        rows, early = yield [job, attrs.evolve(job, steps=job.steps - job.steps // 10)]
         with np.errstate(all="ignore"):
-            late = rows["late"].sum()
-            tail = late and late / np.hypot.reduce(rows["gradient"], axis=1, initial=0.0).sum()
+            late = fields.length((rows["gradient"] - early["gradient"]).ravel())
+        tail = late and late / (fields.length(rows["gradient"].ravel()) or late)
         return job.summary(rows).result(tail=tail)

@@ -22,8 +22,8 @@ def coordinate_line(problem: fe.Problem, over: str, index: int, values: Sequence
     return fe.Grid(np.where(chosen, 0.0, centre), [chosen], [values])
 
 
-def _with_setting(whole: Any, path: str, value: float) -> Any:
-    """A copy of `whole` in which the field of this dotted name has `value`."""
+def _with_setting(whole: Any, path: str, index: int, value: float) -> Any:
+    """A copy of `whole` in which the field of this dotted name, or that entry of it, is `value`."""
     name, _, rest = path.partition(".")
     names = [field.name for field in attrs.fields(type(whole))] if attrs.has(type(whole)) else []
     if name not in names:
@@ -31,8 +31,15 @@ def _with_setting(whole: Any, path: str, value: float) -> Any:
             f"{type(whole).__name__} has no attrs field {name!r} to sweep: "
             f"it has {', '.join(names) or 'none'}"
         )
-    new = _with_setting(getattr(whole, name), rest, value) if rest else value
-    return attrs.evolve(whole, **{name: new})
+    old = getattr(whole, name)
+    if rest:
+        return attrs.evolve(whole, **{name: _with_setting(old, rest, index, value)})
+    entries = list(old) if np.ndim(old) == 1 else [old]
+    if np.ndim(old) > 1 or index >= len(entries):
+        raise fe.InputError(f"{name} has shape {np.shape(old)}, so no entry {index} to sweep")
+    entries[index] = value
+    new = np.array(entries) if isinstance(old, np.ndarray) else tuple(entries)
+    return attrs.evolve(whole, **{name: new if np.ndim(old) else value})
 
 
 @attrs.frozen
@@ -44,7 +51,7 @@ class Sweep(fe.Estimator):
 
     Attributes:
         over: "theta", "start", "gamma", or a dotted setting such as "system.gravity".
-        index: Which entry of θ or of the start.
+        index: Which entry, where that is a list of numbers.
         gammas: Discounts to sum for at each value. J then has a second axis, `gamma`.
     """
 
@@ -66,7 +73,9 @@ class Sweep(fe.Estimator):
             line = coordinate_line(problem, self.over, self.index, self.values)
             thetas, starts = (line, None) if self.over == "theta" else (None, line)
             return [fe.Returns(problem, thetas, starts, self.gammas, seed)]
-        problems = (_with_setting(problem, self.over, value) for value in self.values)
+        if self.over == "system.start":
+            raise fe.InputError('a problem has a start of its own: sweep over="start"')
+        problems = (_with_setting(problem, self.over, self.index, value) for value in self.values)
         return [fe.Returns(each, gammas=self.gammas, seed=seed) for each in problems]
 
     def check(self, problem: fe.Problem) -> None:

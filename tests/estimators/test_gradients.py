@@ -98,6 +98,12 @@ def test_pathwise_gradient_without_noise_is_exact():
     assert (result["error_norm"], result["rollouts"]) == (0, 1)
 
 
+def test_pathwise_gradient_stops_with_each_episode():
+    """From 1, J = 1 + 0.9θ + 0.81θ², and from 3, J = 3."""
+    problem = linear(2.0, [[1], [3]], Follower(limit=5), gamma=0.9, horizon=50)
+    assert fe.estimate(problem, PathwiseGradient())["gradient"] == pytest.approx((0.9 + 3.24) / 2)
+
+
 @pytest.mark.parametrize("sizes", [(2, 8, 1), (2, 32, 32, 1)])
 def test_pathwise_gradient_matches_differences(sizes):
     policy, rng = MLP(sizes, bias=True), np.random.default_rng(1)

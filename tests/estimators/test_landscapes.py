@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import fractal_engine as fe
-from fractal_control import MLP, Gaussian, Pendulum
+from fractal_control import MLP, Gaussian, Pendulum, Quadratic
 from fractal_estimators import Objective, Plane, Slice, Sweep, Trajectory, Zoom
 from known_systems import Follower, linear, logistic, pendulum, regulator, weierstrass
 
@@ -77,6 +77,9 @@ def test_sweeps():
         (Sweep(values, "cost.offset"), geometric(0.5) + geometric(0.2, start=2) + 10 * values),
     ]:
         np.testing.assert_allclose(fe.estimate(problem, sweep)["J"], expected)
+    weighted = problem.replace(cost=Quadratic((1, 1), 0))
+    expected = geometric(0.5**2) + values * geometric(0.2**2, start=4)
+    np.testing.assert_allclose(fe.estimate(weighted, Sweep(values, "cost.state", 1))["J"], expected)
 
 
 def test_sweep_over_a_physical_constant():
@@ -123,6 +126,8 @@ def test_trajectory_ends_with_its_episode():
         (lambda: Sweep([]), "values must be"),
         (lambda: Sweep([1, np.nan]), "NaN"),
         (lambda: Sweep([1], "system.mass"), "no attrs field 'mass'"),
+        (lambda: Sweep([1], "cost.action", 1), "no entry 1"),
+        (lambda: Sweep([1], "system.start"), 'over="start"'),
         (lambda: Sweep([2], "gamma"), "gamma must be"),
     ],
 )

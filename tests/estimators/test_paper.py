@@ -56,5 +56,7 @@ def test_hoppers_cost_against_gymnasium():
         action = np.clip(outer @ np.tanh(inner @ seen), -1, 1)
         total += 0.9**step * (1.25 - seen[0] + 0.001 * action @ action)
         seen = env.step(action)[0]
+    loop = fe.ClosedLoop.of(problem)
     assert fe.objective(problem, [problem.theta])[0] == pytest.approx(total, rel=1e-6)
-    assert fe.ClosedLoop.of(problem).notices == []
+    assert loop.notices == []
+    assert fe.ClosedLoop.of(problem) is loop, "stepping changed the problem's fingerprint"
