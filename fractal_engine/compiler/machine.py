@@ -25,6 +25,10 @@ def register_width() -> int:
     return 8 if "+avx512f" in features else 4 if "+avx" in features else 2
 
 
+def _schedule(enabled: bool) -> None:
+    llvm.set_option("", f"-enable-misched={str(enabled).lower()}")
+
+
 def load(text: str) -> Callable[..., None]:
     """The function `kernel` of this module. A call to it releases the GIL.
 
@@ -37,7 +41,13 @@ def load(text: str) -> Callable[..., None]:
     module = llvm.parse_assembly(text, llvm.create_context())
     module.verify()
     engine = llvm.create_mcjit_compiler(module, machine)
-    engine.finalize_object()
+    # The graph's order keeps several registers' chains abreast, which LLVM's schedulers would undo
+    # to save spills. Their switches are the whole process's, so they are put back.
+    try:
+        _schedule(False)
+        engine.finalize_object()
+    finally:
+        _schedule(True)
     entry: Any = _Entry(engine.get_function_address("kernel"))
     entry.engine = engine  # The code lives as long as its engine does.
     function: Callable[..., None] = entry

@@ -22,6 +22,7 @@ from .noise import Stream, noise_streams
 
 _PROBE_STEPS = 4
 _CACHED_LOOPS = 512
+_WIDE_NETWORK = 4096  # operations
 _loops: dict[Any, "ClosedLoop"] = {}
 
 
@@ -160,10 +161,12 @@ class ClosedLoop:
         methods = [self.methods[role] for role in ("observe", "act", "step", "cost", "done")]
         return sum(method.graph.operations if method.graph else 20_000 for method in methods)
 
-    @property
+    @functools.cached_property
     def grain(self) -> int:
-        """Rows come cheapest in multiples of this."""
-        return 32 if self.compiles(*self.methods) else 1 if self.ordered else 8
+        """Rollouts come cheapest in multiples of this."""
+        if not self.compiles(*self.methods):
+            return 1 if self.ordered else 8
+        return 32 if self.operations < _WIDE_NETWORK else 1
 
     @property
     def notices(self) -> list[str]:

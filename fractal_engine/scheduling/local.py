@@ -57,7 +57,7 @@ def _run(chunks: list[Chunk]) -> list[Outcome]:
 def run_if_small(job: Job, loop: "ClosedLoop") -> Rows | None:
     """The rows of a job that is not worth sharing out, with no driver, or else None."""
     work = Work(job, loop)
-    if work.rows > loop.grain and (work.seconds(work.rows) or math.inf) > 2 * THREAD_SECONDS:
+    if work.rows > work.grain and (work.seconds(work.rows) or math.inf) > 2 * THREAD_SECONDS:
         return None
     outcome = Chunk(work, 0, work.rows).run()
     loop.announce()

@@ -85,7 +85,7 @@ class Work:
         self.uncut = self.rows
         self.missing = 1
         self.answer: Rows = {}
-        self._grain = loop.grain
+        self.grain = max(1, loop.grain // job.rollouts_per_row)
         self._pace = pace_of(job, loop)
         self._own_pace: float | None = None
 
@@ -104,13 +104,13 @@ class Work:
         self._own_pace = self._pace.seconds_per_step = max(seconds, 1e-7) / self._steps(rows)
 
     def _steps(self, rows: int) -> int:
-        return max(1, math.ceil(rows / self._grain)) * self._grain * self.steps_per_row
+        return max(1, math.ceil(rows / self.grain)) * self.grain * self.steps_per_row
 
     def rows_within(self, seconds: float) -> int:
         """A chunk size that takes about `seconds`: a whole number of grains, and at least one."""
         if self._own_pace is None:
             seconds = min(seconds, TRIAL_SECONDS)
-        grain = self._grain
+        grain = self.grain
         cost = self.seconds(grain)
         fit = MAX_CHUNK_BYTES // (grain * max(1, self.job.bytes_per_row))
         return grain * max(1, min(round(seconds / cost) if cost else 1, fit))
