@@ -61,15 +61,14 @@ def make(source: Source, options: Mapping[str, Any]) -> Any:
     return env
 
 
-def _without_log(source: Source) -> contextlib.AbstractContextManager[None]:
+def _without_log(source: Source) -> Any:
     """Some of Gymnasium's models make MuJoCo write a log file as they are loaded."""
     import gymnasium
 
     spec = gymnasium.registry.get(source) if isinstance(source, str) else None
     if spec and str(spec.entry_point).startswith("gymnasium.envs.mujoco."):
-        from .physics import silence
-
-        return silence()
+        # A fingerprint follows an import statement, which would load MuJoCo for every environment.
+        return importlib.import_module(".physics", __package__).silence()
     return contextlib.nullcontext()
 
 

@@ -125,9 +125,10 @@ class Network(Actor):
 
     @classmethod
     def example(cls) -> fe.Policy:
-        from .modules import TorchModule, from_torch
-
-        return from_torch(TorchModule.example().module, 2).policy
+        program = Program()
+        hidden = program.add("tanh", program.add("linear", Value(OBSERVATION), Value("first")))
+        program.finish(program.add("linear", hidden, Value("last")))
+        return cls((2,), {"first": (4, 2), "last": (1, 4)}, program)
 
     def act(self, theta: fe.Array, observation: fe.Array) -> fe.Array:
         given = self.fixed | unpacked(theta, self.layout)

@@ -118,7 +118,7 @@ def test_an_edit_to_ones_own_environment_is_not_answered_from_the_store(trained,
     script = (
         "import sys; from fractal_engine.cli import main\n"
         "try: main()\n"
-        "finally: assert not {'torch', 'stable_baselines3', 'matplotlib'} & set(sys.modules)"
+        "finally: assert not {'torch', 'mujoco', 'matplotlib'} & set(sys.modules)"
     )
     options = "--gamma", "0.9", "--horizon", "10", "--budget", "100", "--workers", "1", "--json"
     for factor in 2, 30:
