@@ -18,7 +18,7 @@ from typing import Any, Literal
 import attrs
 
 from ..errors import explain
-from . import analyses, estimators, parts
+from . import analyses, compiled, estimators, parts
 from .analyses import AnalysisSubject
 from .estimators import EstimatorSubject
 from .subject import Fault, Inapplicable, Remark, Subject
@@ -36,9 +36,9 @@ CHECKS: list[tuple[str, type[Subject], Callable[[Any], str | None]]] = [
     ("displacements", PartSubject, parts.displacements),
     ("batched twins", PartSubject, parts.batched_twins),
     ("ships", PartSubject, parts.ships),
-    ("compiled = plain", PartSubject, parts.compiled_equals_plain),
-    ("derivatives", PartSubject, parts.derivatives),
-    ("compiles", PartSubject, parts.compiles),
+    ("compiled = plain", PartSubject, compiled.compiled_equals_plain),
+    ("derivatives", PartSubject, compiled.derivatives),
+    ("compiles", PartSubject, compiled.compiles),
     ("shapes", EstimatorSubject, estimators.shapes),
     ("float64", EstimatorSubject, estimators.float64),
     ("inputs unmodified", EstimatorSubject, estimators.inputs_unmodified),

@@ -15,7 +15,7 @@ from ..problem import Problem
 from ..rollouts.methods import Method, means_divergence
 from ..rollouts.noise import Stream, noise_streams
 from .companions import problems_around
-from .subject import GIVE_EXAMPLE, Fault, Subject, is_narrow, same_bits
+from .subject import GIVE_EXAMPLE, Fault, Subject, is_narrow
 
 STEPS = 1000
 _PROBES = 4
@@ -102,22 +102,6 @@ class Walk:
         methods["displace"].probe(state, displacement, size=len(state))
         done = methods["done"].probe(following, size=1)[0]
         return following if not done and np.abs(following).max() < _HUGE else None
-
-
-def first_change(method: Method, order: range) -> int | None:
-    """Makes these of a method's calls again, and gives the first that has another result."""
-    with np.errstate(all="ignore"):
-        for index in order:
-            args, result = method.cases[index]
-            if not same_bits(np.ravel(method.function(*(arg.copy() for arg in args))), result):
-                return index
-    return None
-
-
-def columns(method: Method) -> tuple[list[Array], Array]:
-    """A method's arguments and its results so far, with one row for each call."""
-    args, results = zip(*method.cases, strict=True)
-    return [np.array(column) for column in zip(*args, strict=True)], np.array(results)
 
 
 @attrs.define(eq=False)
