@@ -28,7 +28,7 @@ _SMALL_PACKAGE = 200  # source files
 
 def fingerprint(value: Any) -> str:
     """32 hexadecimal digits."""
-    walk = _Walk()
+    walk = Walk()
     walk.visit(value)
     return walk.digest()
 
@@ -58,7 +58,7 @@ def is_installed(module_name: str | None) -> bool:
 
 
 @attrs.frozen
-class _Code:
+class Code:
     """`handed` are the variables that it uses whole, and not just for an attribute."""
 
     digest: str
@@ -69,7 +69,7 @@ class _Code:
 
 
 @functools.lru_cache(maxsize=4096)
-def _read(code: types.CodeType) -> _Code:
+def _read(code: types.CodeType) -> Code:
     inner = [_read(const) for const in code.co_consts if isinstance(const, types.CodeType)]
     constants = [const for const in code.co_consts if not isinstance(const, types.CodeType)]
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
@@ -91,7 +91,7 @@ def _read(code: types.CodeType) -> _Code:
     }
     signature = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     text = code.co_code, code.co_exceptiontable, code.co_names, signature, constants
-    return _Code(
+    return Code(
         fingerprint((text, [part.digest for part in inner])),
         **{
             field: tuple(dict.fromkeys(itertools.chain(found, *(getattr(x, field) for x in inner))))
@@ -100,7 +100,7 @@ def _read(code: types.CodeType) -> _Code:
     )
 
 
-class _Walk:
+class Walk:
     """Spells a value out as a list of words."""
 
     def __init__(self) -> None:
@@ -150,7 +150,7 @@ class _Walk:
             self.visit(value.func)
         elif attrs.has(kind):
             fields = [getattr(value, field.name, None) for field in attrs.fields(kind)]
-            self.sequence("attrs", (kind, *fields, _extra_attributes(value)))
+            self.sequence("attrs", (kind, *fields, *_extra_attributes(value).items()))
         elif kind is classmethod or (
             callable(value) and is_installed(kind.__module__) and hasattr(value, "__wrapped__")
         ):
@@ -212,12 +212,12 @@ class _Walk:
             if cell != types.CellType():
                 self.reference(name, cell.cell_contents, code)
 
-    def read(self, namespace: dict[str, Any], names: tuple[str, ...], code: _Code) -> None:
+    def read(self, namespace: dict[str, Any], names: tuple[str, ...], code: Code) -> None:
         for name in names:
             if name in namespace:
                 self.reference(name, namespace[name], code)
 
-    def reference(self, name: str, value: Any, code: _Code) -> None:
+    def reference(self, name: str, value: Any, code: Code) -> None:
         """A value that code refers to. Of a user's module, only what that code could name."""
         is_module = isinstance(value, types.ModuleType)
         if not is_module or name in code.handed or is_installed(value.__name__):
@@ -227,7 +227,7 @@ class _Walk:
             self.read(vars(value), code.names, attrs.evolve(code, names=others))
 
     def late_import(
-        self, level: int, names: Any, name: str, home: dict[str, Any], code: _Code
+        self, level: int, names: Any, name: str, home: dict[str, Any], code: Code
     ) -> None:
         """A user's module that a function imports is imported now, to be read like any other."""
         try:
@@ -244,7 +244,7 @@ class _Walk:
     def user_class(self, kind: type) -> None:
         self.sequence(kind.__name__, kind.__bases__)
         if attrs.has(kind):
-            self.visit([field.default for field in attrs.fields(kind)])
+            self.visit(tuple(field.default for field in attrs.fields(kind)))
         for name, member in vars(kind).items():
             if _is_written_by_user(name, member):
                 self.words.append(name)
@@ -255,7 +255,7 @@ class _Walk:
             self.visit(finder["cached_properties"])
 
 
-class Reach(_Walk):
+class Reach(Walk):
     """A walk that also keeps each value that it meets, by id, and which globals it reads."""
 
     def __init__(self) -> None:
@@ -268,7 +268,7 @@ class Reach(_Walk):
             self.values[id(value)] = value
         super().visit(value)
 
-    def read(self, namespace: dict[str, Any], names: tuple[str, ...], code: _Code) -> None:
+    def read(self, namespace: dict[str, Any], names: tuple[str, ...], code: Code) -> None:
         self.globals.append((namespace, names))
         super().read(namespace, names, code)
 

@@ -5,7 +5,6 @@ import numbers
 from typing import Any, Self
 
 import attrs
-import numpy as np
 
 from .arrays import Array, frozen_array
 from .errors import InputError
@@ -93,7 +92,7 @@ class Problem:
     @property
     def starts(self) -> Array:
         """The start states, one per row."""
-        return np.atleast_2d(self.start)
+        return self.start if self.start.ndim == 2 else self.start[None]
 
     @property
     def stochastic(self) -> bool:

@@ -15,8 +15,8 @@ from ..compiler.program import low_name
 from ..compiler.scan import Scan, Update
 from ..compiler.tracing import TRACING
 from ..errors import InputError, Notice, PluginError
-from ..fingerprint import fingerprint
 from ..problem import Problem
+from ..watch import watched_fingerprint
 from .methods import Method
 from .noise import Stream, noise_streams
 
@@ -24,6 +24,10 @@ _PROBE_STEPS = 4
 _CACHED_LOOPS = 512
 _WIDE_NETWORK = 4096  # operations
 _loops: dict[Any, "ClosedLoop"] = {}
+
+
+def _digests(plugins: tuple[object, ...]) -> tuple[str, ...]:
+    return tuple(map(watched_fingerprint, plugins))
 
 
 @attrs.frozen
@@ -51,7 +55,7 @@ class ClosedLoop:
         """The problem's loop. The first time, this checks the plugins' shapes and traces them."""
         with TRACING:
             key = (
-                fingerprint((problem.system, problem.policy, problem.cost)),
+                _digests((problem.system, problem.policy, problem.cost)),
                 (len(problem.theta), problem.start.shape[-1], problem.stochastic, problem.compiled),
             )
             loop = _loops.pop(key, None)
@@ -94,10 +98,10 @@ class ClosedLoop:
         self._lock = threading.RLock()
         self._announced = False
 
-    def _stands_for(self, problem: Problem, digest: str) -> bool:
+    def _stands_for(self, problem: Problem, digests: tuple[str, ...]) -> bool:
         given = problem.system, problem.policy, problem.cost
         same = all(a is b for a, b in zip(given, self._plugins, strict=True))
-        return same or fingerprint(self._plugins) == digest
+        return same or _digests(self._plugins) == digests
 
     def _sample(self, theta: Array, observation: Array, stream: Array) -> Array:
         noise = Stream(stream)
@@ -243,7 +247,7 @@ class ClosedLoop:
         lows = set(map(low_name, arrays)) if extended else ()
         shapes = {name: array.shape[1:] for name, array in arrays.items() if name not in lows}
         with TRACING:
-            key = fingerprint(body), *shapes.items()
+            key = watched_fingerprint(body), *shapes.items()
             if key not in self._scans:
                 self._scans[key] = Scan(functools.partial(body, self), shapes)
         # A diverging rollout is counted, not warned about at every step.
