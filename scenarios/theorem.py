@@ -6,7 +6,7 @@ from figure3 import PENDULUM
 from figure4 import ACROBOT
 
 import fractal_engine as fe
-from fractal_estimators import GrowthCurve, PerformanceDifference, Theorem
+from fractal_estimators import GrowthCurve, Holder, PerformanceDifference, Theorem
 
 
 def scenario(seed: int = 0, gammas: tuple[float, ...] = (0.8, 0.9, 0.99)) -> fe.Scenario:
@@ -22,6 +22,8 @@ def scenario(seed: int = 0, gammas: tuple[float, ...] = (0.8, 0.9, 0.99)) -> fe.
         for name, problem in problems.items()
         for gamma in gammas
     }
+    for name, problem in problems.items():
+        studies[f"Verdicts: {name}"] = fe.Study(problem.replace(gamma=0.99), Holder())
     acrobot = ACROBOT.problem(seed, 0.9)
     studies["Growth of a displacement: acrobot, γ = 0.9"] = fe.Study(acrobot, GrowthCurve())
     studies["Lemma 4.1: logistic map, θ from 3.9 to 3.8"] = fe.Study(

@@ -36,8 +36,8 @@ class HolderRegression(fe.Estimator):
 
     It takes the scales on trust, so rounding, saturation or a jump can pass for a fractal; `Holder`
     tells them apart. Gives `slope`, `intercept` (in log10), `alpha`, the count of `diverged`
-    rollouts, and the arrays `sigma`, `variance` and `J`. The slope is NaN if any rollout diverged or
-    any variance is 0.
+    rollouts, and the arrays `sigma`, `variance` and `J`. The slope is NaN if any rollout diverged
+    or any variance is 0.
 
     Attributes:
         over: "theta", or "start" for the exponent of V in the state.
