@@ -59,7 +59,7 @@ def with_jax(equations, start):
 
         return lambda core, thetas: np.asarray(scan(jax.device_put(thetas.T, jax.devices()[core])))
 
-    return [way for unroll in (1, 4) for way in batched(variant(unroll), [256, 1024, 4096])]
+    return [way for unroll in (1, 4) for way in batched(variant(unroll), [512, 4096])]
 
 
 def with_numba(equations, start):
@@ -125,7 +125,8 @@ def with_torch(equations, start):
 
         return rollouts
 
-    return [variant(unroll) for unroll in ((1, 20) if len(start) == 1 else (1, 2))]
+    # With two steps of a four-state system in one graph, Inductor compiles for many minutes.
+    return [variant(unroll) for unroll in {1: (20,), 2: (1, 2)}.get(len(start), (1,))]
 
 
 def with_c(name):

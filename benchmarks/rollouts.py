@@ -22,7 +22,10 @@ def rate(way, thetas):
 def fastest(ways, thetas, expected):
     for way in ways:
         np.testing.assert_allclose(way(thetas), expected, rtol=1e-6)
-    return rate(min(ways, key=lambda way: seconds(lambda: way(thetas))), thetas)
+    times = {way: seconds(functools.partial(way, thetas)) for way in ways}
+    best = min(times, key=times.get)
+    # A peer that takes seconds is timed well enough by now.
+    return len(thetas) * HORIZON / times[best] / 1e6 if times[best] > 2 else rate(best, thetas)
 
 
 def small_network(name, target=4):

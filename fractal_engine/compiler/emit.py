@@ -114,7 +114,11 @@ class _Emitter:
                 if node.op == "input" or node not in self.varying:
                     self.node(node)
             self.time_loop()
-        body = [f"define void @kernel({SIGNATURE}) nounwind alignstack(64) {{", *asm.lines, "ret void }"]
+        body = [
+            f"define void @kernel({SIGNATURE}) nounwind alignstack(64) {{",
+            *asm.lines,
+            "ret void }",
+        ]
         helpers = [self.blocks.helpers()] if self.blocks.places else []
         return "\n".join([*asm.declarations, *body, *helpers]), self.layout()
 
