@@ -18,6 +18,10 @@ from harness import CORES, load_jax, on_cores
 from workloads import GAMMA, HORIZON
 
 
+# By default Inductor copies a value's expression into each use, which takes it many minutes here.
+_INDUCTOR = {"realize_opcount_threshold": 1, "realize_reads_threshold": 1, "max_fusion_size": 2000}
+
+
 def functions_of(library, jit=lambda function: function, **others):
     named = {name: getattr(library, name, None) for name in ("sin", "cos", "tanh", "clip")}
     return SimpleNamespace(jit=jit, **named | others)
@@ -106,7 +110,7 @@ def with_torch(equations, start):
     step = equations(functions_of(torch))
 
     def variant(unroll):
-        @torch.compile(dynamic=False)
+        @torch.compile(dynamic=False, options=_INDUCTOR)
         def steps(theta, state, total, weights):
             for index in range(unroll):
                 state, cost = step(theta, state)
@@ -125,8 +129,7 @@ def with_torch(equations, start):
 
         return rollouts
 
-    # With two steps of a four-state system in one graph, Inductor compiles for many minutes.
-    return [variant(unroll) for unroll in {1: (20,), 2: (1, 2)}.get(len(start), (1,))]
+    return [variant(20 if len(start) == 1 else 2)]
 
 
 def with_c(name):

@@ -39,6 +39,7 @@ class Blocks:
         self.bases = {name: f"%{name}" for name in ("scratch", "constants")}
         self.places: dict[Node, Place] = {}
         self.scratch_size = 0
+        self.odd_step = "false"
         self.tables: list[Array] = []
         self._table_offsets: dict[Any, int] = {}
 
@@ -180,7 +181,10 @@ class Blocks:
             ]
 
         with self.each_lane() as lane, asm.loop(node.size, width) as outer:
-            tile = asm.at(self.address(self.places[weights], lane), outer.index, inputs.size)
+            # Tiles go forwards and backwards in turn, so a step starts on what is still in cache.
+            mirrored = asm.let(f"sub i64 {(node.size - 1) // width * width}, {outer.index}")
+            first = asm.let(f"select i1 {self.odd_step}, i64 {mirrored}, i64 {outer.index}")
+            tile = asm.at(self.address(self.places[weights], lane), first, inputs.size)
             x = self.address(self.places[inputs], lane)
             with asm.loop(whole, turns, [(kind, "zeroinitializer")] * turns) as inner:
                 here = asm.at(tile, inner.index, width), asm.at(x, inner.index)
@@ -191,4 +195,4 @@ class Blocks:
             )
             while len(sums) > 1:
                 sums = [*sums[2:], asm.operation("add", sums[:2], width)]
-            asm.store(kind, sums[0], asm.at(self.address(place, lane), outer.index))
+            asm.store(kind, sums[0], asm.at(self.address(place, lane), first))

@@ -148,6 +148,7 @@ class _Emitter:
         running = next((node for node in self.columns if node.value[0] == RUNNING), None)
         with asm.loop("%steps", 1, [(self.kind, values[node]) for node in scalars]) as time:
             values.update(zip(scalars, time.current, strict=True))
+            blocks.odd_step = asm.let(f"trunc i64 {time.index} to i1")
             if running and any(node.op == "call" for node in self.varying):
                 blocks.spread(values[running], blocks.address(self.running), self.running.stride)
             for node in self.program.nodes:

@@ -16,7 +16,7 @@ Batched = Callable[..., Array]
 """A method that is not compiled. It takes and returns one row per rollout."""
 
 _CACHE_BYTES = 32 * 1024
-_LANES_WITH_CALLS = 32
+_LANES_WITH_CALLS = 16
 
 
 def best_lanes(program: Program, few_rows: bool) -> int:
@@ -25,7 +25,8 @@ def best_lanes(program: Program, few_rows: bool) -> int:
     if any(node.op == "call" for node in varying):
         return 4 if few_rows else _LANES_WITH_CALLS
     scalars = sum(not node.size for node in varying)
-    registers = 1 if few_rows or scalars > 6000 else 2 if scalars > 450 else 4
+    # In the very smallest loops, the spills of a fourth register outweigh the arithmetic.
+    registers = 1 if few_rows or scalars > 6000 else 4 if 16 < scalars < 450 else 2
     lanes = machine.register_width() * registers
     weights = {node.args[0] for node in varying if node.op == "dense"}
     while lanes > 1 and lanes * 8 * sum(node.size for node in weights) > _CACHE_BYTES:

@@ -169,7 +169,7 @@ class ClosedLoop:
     def grain(self) -> int:
         """Rollouts come cheapest in multiples of this."""
         if not self.compiles(*self.methods):
-            return 1 if self.ordered else 8
+            return 1 if self.ordered else 16
         return 32 if self.operations < _WIDE_NETWORK else 1
 
     @property

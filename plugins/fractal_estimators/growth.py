@@ -12,6 +12,7 @@ import fractal_engine as fe
 from .paths import Rollouts, beginning, paths_of
 
 METHODS = ("auto", "tangents", "twins")
+_BASE, _LOG_BASE = 2.0**256, 256 * math.log(2)
 
 
 def uses_tangents(problem: fe.Problem, method: str) -> bool:
@@ -77,28 +78,36 @@ def _grow(tangents: bool, loop: fe.ClosedLoop, v: Any) -> fe.Update:
     move = loop.advance(v.theta, v.state, v.noise)
     images, jumped = (_by_tangents if tangents else _by_twins)(loop, v, move)
     units: list[Any] = []
-    logs, losses = [], []
-    for image in images:
+    lengths, losses = [], []
+    for image, before in zip(images, v.directions, strict=True):
         # What projection leaves of a direction that has collapsed onto the others is rounding.
-        nothing = (1e-14 * _length(image) if units else 0.0) if tangents else _resolution(loop)
+        nothing = (1e-14 * np.max(abs(image)) if units else 0.0) if tangents else _resolution(loop)
         for unit in units:
             image = image - (image @ unit) * unit
         length = _length(image)
         lost = length <= nothing
         losses.append(lost)
-        logs.append(np.log(np.where(lost, _resolution(loop), length)))
-        units.append(np.where(lost, v.directions[len(units)], image / length))
+        lengths.append(np.where(lost, _resolution(loop), length))
+        units.append(before if len(image) == 1 else np.where(lost, before, image * (1 / length)))
     # A step with a jump is not counted, and the twins try the other side.
+    product = v.product * np.where(jumped, 1.0, np.stack(lengths))
+    # A product, with its overflow carried, costs a fraction of a logarithm at every step.
+    large, small = product > _BASE, product < 1 / _BASE
     carry = {
         "state": move.next_state,
         "noise": move.noise,
         "directions": np.where(jumped, -v.directions, np.stack(units)),
-        "growth": v.growth + np.where(jumped, 0.0, np.stack(logs)),
+        "product": product * np.where(large, 1 / _BASE, np.where(small, _BASE, 1.0)),
+        "power": v.power + large - small,
         "lost": v.lost + np.where(jumped, 0.0, np.stack(losses)),
         "counted": v.counted + np.where(jumped, 0.0, 1.0),
         "ended": move.done,
     }
     return fe.Update(carry, stop=move.done)
+
+
+def _take_logarithm(loop: fe.ClosedLoop, v: Any) -> fe.Update:
+    return fe.Update({"product": np.log(v.product)})
 
 
 class Displacements(Rollouts):
@@ -111,6 +120,8 @@ class Displacements(Rollouts):
         if count > size:
             raise fe.InputError(f"a state of {size} dimensions has no {count} exponents")
         self._count = count
+        # NumPy's own logarithm has other last bits on other processors.
+        self._logarithm: Any = functools.partial(loop.scan, _take_logarithm, 1)
         # A smooth orbit passes that near a fold now and then, which in float32 is often.
         self._losses_by_chance = 0.0 if tangents else 32 * _resolution(loop)
         super().__init__(
@@ -123,15 +134,22 @@ class Displacements(Rollouts):
             **variables,
         )
 
-    def grow(self, steps: int) -> tuple[fe.Array, fe.Array]:
-        """Runs on, and gives the sums of log growth (rollouts, count) and the steps behind them."""
-        zeros = np.zeros((1, self._count))
-        self.advance(steps, growth=zeros, lost=zeros, counted=0.0)
-        counted = self["counted"]
-        vanished = self["lost"] > self._losses_by_chance * counted[:, None]
-        growth = np.where(np.logical_or.accumulate(vanished, axis=1), -np.inf, self["growth"])
-        finite = np.isfinite(self["state"]).all(axis=1, keepdims=True)
-        return np.where(finite, growth, np.nan), counted
+    def grow(self, *segments: int) -> tuple[fe.Array, fe.Array]:
+        """Runs on through segments of these lengths. Gives the log growth in each (rollouts,
+        segments, count), and the steps behind it (rollouts, segments)."""
+        zeros, ends = np.zeros((1, self._count)), []
+        for steps in segments:
+            self.advance(steps, product=zeros + 1, power=zeros, lost=zeros, counted=0.0)
+            ends.append([self[name] for name in ("product", "power", "lost", "counted", "state")])
+        product, power, lost, counted, state = (
+            np.stack(x, axis=1) for x in zip(*ends, strict=True)
+        )
+        growth = self._logarithm(product=product.ravel())["product"].reshape(power.shape)
+        growth += _LOG_BASE * power
+        vanished = lost > self._losses_by_chance * counted[..., None]
+        growth[np.logical_or.accumulate(vanished, axis=2)] = -np.inf
+        growth[~np.isfinite(state).all(axis=2)] = np.nan
+        return growth, counted
 
 
 @attrs.frozen(eq=False)
@@ -177,8 +195,8 @@ class Growth(fe.Job):
         rollouts = Displacements(
             loop, self.tangents, self.seed, self.count, few_rows=self.rows <= 4, **variables
         )
-        growth, counted = zip(*map(rollouts.grow, self.segments), strict=True)
-        return {"growth": np.stack(growth, axis=1), "counted": np.stack(counted, axis=1)}
+        growth, counted = rollouts.grow(*self.segments)
+        return {"growth": growth, "counted": counted}
 
 
 def _orthonormal(vectors: fe.Array) -> fe.Array:

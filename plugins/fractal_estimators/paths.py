@@ -73,7 +73,8 @@ class Rollouts:
 
     def __getitem__(self, name: str) -> fe.Array:
         value = self.values[name]
-        return np.broadcast_to(value, (len(self.values["ended"]), *value.shape[1:]))
+        shape = len(self.values["ended"]), *value.shape[1:]
+        return value if value.shape == shape else np.broadcast_to(value, shape)
 
 
 def _record(with_states: bool, loop: fe.ClosedLoop, v: Any) -> fe.Update:
