@@ -1,5 +1,6 @@
 """What small jobs wait for. Each part gives (what, seconds, limit in seconds)."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -81,10 +82,12 @@ def repeated_call():
 
 
 def command_line():
+    # As for a user, Python may keep its bytecode between runs.
+    environment = {name: v for name, v in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+
     def fractal(*arguments):
-        subprocess.run(
-            [sys.executable, "-m", "fractal_engine", *arguments], check=True, capture_output=True
-        )
+        command = [sys.executable, "-m", "fractal_engine", *arguments]
+        subprocess.run(command, check=True, capture_output=True, env=environment)
 
     def run_afresh():
         with tempfile.TemporaryDirectory() as folder:

@@ -17,7 +17,6 @@ import numpy as np
 from harness import CORES, load_jax, on_cores
 from workloads import GAMMA, HORIZON
 
-
 # By default Inductor copies a value's expression into each use, which takes it many minutes here.
 _INDUCTOR = {"realize_opcount_threshold": 1, "realize_reads_threshold": 1, "max_fusion_size": 2000}
 

@@ -18,8 +18,8 @@ from .graph import Node, is_elementwise
 from .program import CONSTANT, RUNNING, Program
 
 SIGNATURE = (
-    "ptr noalias %columns, ptr %blocks, ptr %records, ptr noalias readonly %constants, "
-    "ptr noalias readonly %tables, ptr %scratch, ptr %callback, i64 %rows, i64 %steps"
+    "ptr noalias %columns, ptr %blocks, ptr %scratch, ptr noalias readonly %constants, "
+    "ptr noalias readonly %tables, ptr %records, ptr %callback, i64 %rows, i64 %steps"
 )
 ROW_BITS = 40
 """The callback is given one number: the call site's index, above the bits of the first row."""

@@ -1,6 +1,7 @@
 """A compiled program: choosing its width, filling its buffers and serving its calls to Python."""
 
 import ctypes
+import itertools
 from collections.abc import Callable, Generator, Mapping
 from typing import Any
 
@@ -34,10 +35,12 @@ def best_lanes(program: Program, few_rows: bool) -> int:
     return lanes
 
 
-def _aligned(size: int) -> Array:
-    """Zeros that start on a cache line, with room for a loop to run over the end."""
-    memory = np.zeros(size + PADDING + 8)
-    return memory[-_address(memory) % 64 // 8 :]
+def _aligned(*sizes: int) -> list[Array]:
+    """Buffers of zeros that start on a cache line, with room for a loop to run over the end."""
+    rooms = [size + -size % 8 + PADDING for size in sizes]
+    memory = np.zeros(sum(rooms) + 8)
+    ends = itertools.accumulate(rooms, initial=-_address(memory) % 64 // 8)
+    return [memory[start:stop] for start, stop in itertools.pairwise(ends)]
 
 
 def _address(array: Array) -> int:
@@ -70,21 +73,18 @@ class Kernel:
         """
         layout = self.layout
         padded = rows + -rows % layout.lanes
-        buffers = {
-            "columns": _aligned(self._columns * padded),
-            "blocks": _aligned(padded * self._block_width),
-            "records": np.full(padded * steps * self._record_width + 1, np.nan),
-            "constants": constants,
-            "tables": layout.tables,
-            "scratch": _aligned(layout.scratch_size),
-        }
+        sizes = self._columns * padded, padded * self._block_width, layout.scratch_size
+        buffers = dict(zip(("columns", "blocks", "scratch"), _aligned(*sizes), strict=True))
+        buffers |= {"constants": constants, "tables": layout.tables}
+        buffers["records"] = records = np.empty(padded * steps * self._record_width + 1)
+        records.fill(np.nan)
         columns = buffers["columns"][: self._columns * padded].reshape(-1, padded)
         blocks = buffers["blocks"][: padded * self._block_width].reshape(padded, -1)
         for name, (positions, span) in layout.columns.items():
             if name == RUNNING:
                 columns[span, :rows] = 1
             elif name in variables:
-                columns[span, :rows] = variables[name].T[positions]
+                columns[span, :rows] = variables[name].T.take(positions, axis=0)
         for name, span in layout.blocks.items():
             if name in variables:
                 blocks[:rows, span] = variables[name]
@@ -95,13 +95,14 @@ class Kernel:
         if calls and calls.error:
             raise calls.error
 
-        last = {name: columns[span, :rows].T for name, (_, span) in layout.columns.items()}
-        last |= {name: blocks[:rows, span] for name, span in layout.blocks.items()}
-        records = buffers["records"][:-1].reshape(padded, steps, -1)[:rows]
-        return (
-            {name: last[name] for name in self._carried},
-            {name: records[..., span] for name, span in layout.records.items()},
-        )
+        last = {
+            name: columns[layout.columns[name][1], :rows].T
+            if name in layout.columns
+            else blocks[:rows, layout.blocks[name]]
+            for name in self._carried
+        }
+        by_step = records[:-1].reshape(padded, steps, -1)
+        return last, {name: by_step[:rows, :, span] for name, span in layout.records.items()}
 
 
 class _Calls:

@@ -132,8 +132,8 @@ class Returns(Job):
             variables["noise"] = noise_streams(
                 self.seed, paths % repeats if self.shared_noise else paths
             )
-        gamma = np.array([self._discounts])
-        variables |= {"gamma": gamma, "weight": np.ones_like(gamma), "total": np.zeros_like(gamma)}
+        gamma, zeros = np.array([self._discounts]), np.zeros((1, len(self._discounts)))
+        variables |= {"gamma": gamma, "weight": zeros + 1, "total": zeros}
         if problem.horizon is None:
             variables["tail"] = variables["total"]
         return variables
@@ -144,7 +144,7 @@ class Returns(Job):
         sums = np.zeros((2, *last["total"].shape))
         sums[0], sums[1] = last["total"], last.get("total_low", 0.0)
         finite = np.isfinite(last["total"]) & np.isfinite(last["state"]).all(axis=1, keepdims=True)
-        sums[:, ~finite] = np.nan
+        sums = np.where(finite, sums, np.nan)
         if "tail" in last:
             # A bounded cost leaves a tail of about `rounding`. A growing one needs more steps.
             unsettled = finite & (last["tail"] > 1024 * self._rounding * abs(last["total"]))

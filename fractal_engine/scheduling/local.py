@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import Notice
 from ..estimator import Job, Rows
 from .executor import Executor, Task, WorkerLost, finished
-from .work import Chunk, Outcome, Work
+from .work import Chunk, Outcome, Work, run_rows
 
 if TYPE_CHECKING:
     from ..rollouts.closed_loop import ClosedLoop
@@ -56,14 +56,19 @@ def _run(chunks: list[Chunk]) -> list[Outcome]:
 
 def run_if_small(job: Job, loop: "ClosedLoop") -> Rows | None:
     """The rows of a job that is not worth sharing out, with no driver, or else None."""
-    work = Work(job, loop)
-    if work.rows > work.grain and (work.seconds(work.rows) or math.inf) > 2 * THREAD_SECONDS:
+    work = Work(job, loop) if job.rows > 1 else None
+    if (
+        work
+        and work.rows > work.grain
+        and (work.seconds(work.rows) or math.inf) > 2 * THREAD_SECONDS
+    ):
         return None
-    outcome = Chunk(work, 0, work.rows).run()
+    outcome = run_rows(job, loop, 0, job.rows)
     loop.announce()
     if isinstance(outcome.rows, Exception):
         raise outcome.rows
-    work.measured(work.rows, outcome.seconds)
+    if work:
+        work.measured(work.rows, outcome.seconds)
     return outcome.rows
 
 

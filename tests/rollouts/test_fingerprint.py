@@ -6,7 +6,10 @@ import sys
 
 import pytest
 
+import fractal_engine as fe
+from fractal_control import Absolute, Idle
 from fractal_engine.fingerprint import fingerprint
+from fractal_engine.watch import watched_fingerprint
 
 SOURCE = """
 import dataclasses, enum, functools, math
@@ -120,3 +123,65 @@ def test_follows_a_relative_import_inside_a_function(tmp_path, monkeypatch):
     assert fingerprint(rig.step) == before
     rig.parts.K = 2
     assert fingerprint(rig.step) != before
+
+
+WATCHED = """
+import attrs, numpy as np
+GAIN, TABLE = 2.0, np.ones(3)
+
+def scale(x, by=1.0):
+    return x * by * GAIN * TABLE[0]
+
+@attrs.define
+class Part:
+    weights: list
+    def step(self, x):
+        return scale(x) * self.weights[0]
+
+part = Part([1.0])
+"""
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "GAIN = 3.0",
+        "TABLE[0] = 2",
+        "part.weights[0] = 2.0",
+        "part.weights = [2.0]",
+        "scale.__defaults__ = (2.0,)",
+        "scale = lambda x: x",
+        "Part.step = lambda self, x: x",
+        "Part.done = lambda self, x: True",
+    ],
+)
+def test_a_watched_fingerprint_notices_a_later_change(change):
+    module = {"__name__": "__main__"}
+    exec(WATCHED, module)
+    before = watched_fingerprint(module["part"])
+    assert watched_fingerprint(module["part"]) == before
+    exec(change, module)
+    assert watched_fingerprint(module["part"]) != before
+
+
+def test_a_late_import_that_fails_is_left_to_the_function(tmp_path, monkeypatch):
+    (tmp_path / "broken_rig.py").write_text("raise RuntimeError('no display')")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def draw():
+        import broken_rig
+
+        return broken_rig
+
+    before = fingerprint(draw)
+    (tmp_path / "broken_rig.py").write_text("K = 1")
+    assert fingerprint(draw) != before
+
+
+def test_classes_that_a_call_makes_are_told_apart():
+    def value(gain):
+        kind = type("Made", (fe.System,), {"step": lambda self, state, action: gain * state})
+        problem = fe.Problem(kind(), Idle(), Absolute(), (), start=1, gamma=1, horizon=2)
+        return fe.objective(problem, [problem.theta])[0]
+
+    assert (value(2), value(3)) == (3, 4)
