@@ -7,6 +7,7 @@ file names out. An installed package counts by `package_stamp`.
 
 import dis
 import functools
+import gc
 import hashlib
 import importlib.util
 import itertools
@@ -24,6 +25,7 @@ from .errors import LIBRARIES
 _PLAIN = {type(None), bool, int, float, complex, str, bytes, range, slice, type(...)}
 _THIS_PROCESS = uuid.uuid4().hex
 _SMALL_PACKAGE = 200  # source files
+_IMMUTABLE_TYPE = 1 << 8  # the flag of a class that is written in C
 
 
 def fingerprint(value: Any) -> str:
@@ -57,6 +59,21 @@ def is_installed(module_name: str | None) -> bool:
     return file.startswith(LIBRARIES) if file else package in sys.stdlib_module_names
 
 
+def counts_by_name(value: type | types.ModuleType) -> bool:
+    """Whether a class or a module is a library's, and its name there stands for it alone.
+
+    A class that a call makes, as `type` and `make_dataclass` do, bears the name of some library's
+    module, and may share its own with any number of others.
+    """
+    if isinstance(value, types.ModuleType):
+        return is_installed(value.__name__)
+    home: Any = sys.modules.get(value.__module__)
+    for part in value.__qualname__.split("."):
+        home = getattr(home, part, None)
+    named = home is value or bool(value.__flags__ & _IMMUTABLE_TYPE)
+    return named and is_installed(value.__module__)
+
+
 @attrs.frozen
 class Code:
     """`handed` are the variables that it uses whole, and not just for an attribute."""
@@ -65,7 +82,7 @@ class Code:
     globals: tuple[str, ...]
     names: tuple[str, ...]
     handed: tuple[str, ...]
-    imports: tuple[tuple[int, Any, str], ...]
+    imports: tuple[tuple[int, Any, str, Any], ...]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -79,12 +96,12 @@ def _read(code: types.CodeType) -> Code:
         "handed": [
             step.argval
             for step, following in itertools.pairwise(steps)
-            if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF")
+            if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_FAST")
             and following.opname not in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR")
         ],
-        # The level, the names after `import`, and the module.
+        # The level, the names after `import`, the module, and the variable that gets it.
         "imports": [
-            tuple(operand.argval for operand in steps[at - 2 : at + 1])
+            tuple(operand.argval for operand in steps[at - 2 : at + 2])
             for at, step in enumerate(steps)
             if step.opname == "IMPORT_NAME"
         ],
@@ -141,7 +158,11 @@ class Walk:
             self.sequence("set", sorted(map(fingerprint, value)))
         elif (kind is np.ndarray or isinstance(value, np.generic)) and not value.dtype.hasobject:
             data = hashlib.sha256(value.tobytes()).hexdigest()
-            self.words.append(f"array {value.dtype.str} {value.shape} {data}")
+            self.words.append(f"array {value.dtype.str} {value.dtype.fields} {value.shape} {data}")
+        elif kind is np.ufunc:
+            # One from `np.frompyfunc` keeps its function in no attribute.
+            wrapped = filter(callable, gc.get_referents(value))
+            self.sequence("ufunc", (kind, value.__name__, *wrapped))
         elif kind is types.MethodType:
             self.sequence("method", (value.__func__, value.__self__))
         elif kind is property:
@@ -165,7 +186,7 @@ class Walk:
         """Whatever pickle would need to rebuild the value."""
         self.visit(type(value))
         try:
-            recipe = value.__name__ if isinstance(value, np.ufunc) else value.__reduce_ex__(4)
+            recipe = value.__reduce_ex__(4)
         except Exception:
             # What cannot be read is never taken for the same thing in another process.
             self.visit(getattr(value, "__dict__", None) or (_THIS_PROCESS, id(value)))
@@ -184,7 +205,7 @@ class Walk:
         module = value.__name__ if is_module else value.__module__
         if isinstance(value, types.FunctionType):
             self.function(value)
-        elif is_installed(module):
+        elif counts_by_name(value):
             self.installed(module, "" if is_module else value.__qualname__)
         elif is_module:
             self.visit({name: item for name, item in vars(value).items() if name[:2] != "__"})
@@ -201,6 +222,8 @@ class Walk:
         module = function.__globals__.get("__name__", "")
         if function.__code__.co_filename.startswith(LIBRARIES) and is_installed(module):
             self.installed(module, function.__qualname__)
+            if "<" in function.__code__.co_qualname:  # One of many, as in `lambda x, k=k: k * x`.
+                self.visit((function.__defaults__, function.__kwdefaults__))
         else:
             self.read(function.__globals__, code.globals, code)
             for statement in code.imports:
@@ -227,7 +250,7 @@ class Walk:
             self.read(vars(value), code.names, attrs.evolve(code, names=others))
 
     def late_import(
-        self, level: int, names: Any, name: str, home: dict[str, Any], code: Code
+        self, level: int, names: Any, name: str, variable: Any, home: dict[str, Any], code: Code
     ) -> None:
         """A user's module that a function imports is imported now, to be read like any other."""
         try:
@@ -237,9 +260,9 @@ class Walk:
             if not level and (not place or place.startswith(LIBRARIES)):
                 return
             module = __import__(name, home, None, names, level)
-        except (ImportError, ValueError):
-            return
-        self.reference("", module, code)
+        except (Exception, SystemExit):
+            return  # The function fails in its turn, if it ever gets that far.
+        self.reference("" if names else variable, module, code)
 
     def user_class(self, kind: type) -> None:
         self.sequence(kind.__name__, kind.__bases__)

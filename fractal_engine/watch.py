@@ -13,7 +13,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from .fingerprint import Code, Walk, fingerprint, is_installed
+from .fingerprint import Code, Walk, counts_by_name, fingerprint
 
 _UNCHANGING = (types.MethodType, property, functools.cached_property, staticmethod, np.ufunc)
 
@@ -61,7 +61,7 @@ class _Watch(Walk):
         if value not in self.definitions:
             if isinstance(value, types.FunctionType):
                 self._note(_parts_of, value)
-            elif not is_installed(value.__module__ if isinstance(value, type) else value.__name__):
+            elif not counts_by_name(value):
                 self._note(vars(value).values)
         super().definition(value)
 

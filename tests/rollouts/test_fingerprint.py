@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import fractal_engine as fe
@@ -185,3 +186,17 @@ def test_classes_that_a_call_makes_are_told_apart():
         return fe.objective(problem, [problem.theta])[0]
 
     assert (value(2), value(3)) == (3, 4)
+
+
+def test_functions_that_a_library_makes_differ_by_their_defaults():
+    library = {"__name__": "os"}
+    exec(compile("def make(k): return lambda x, k=k: k * x", os.__file__, "exec"), library)
+    assert fingerprint(library["make"](2)) == fingerprint(library["make"](2))
+    assert fingerprint(library["make"](2)) != fingerprint(library["make"](3))
+
+
+@pytest.mark.parametrize(
+    "make", [lambda k: np.frompyfunc(lambda x: k * x, 1, 1), lambda k: np.zeros(1, [(k, float)])]
+)
+def test_what_numpy_keeps_out_of_sight_counts(make):
+    assert fingerprint(make("a")) == fingerprint(make("a")) != fingerprint(make("b"))
