@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from .arrays import Array
-from .errors import Notice
+from .arrays import Array, real_array
+from .errors import InputError, Notice
 from .estimator import Estimator, Job, Rounds, Rows
 from .problem import Problem, require_instance
 from .result import Result
@@ -47,12 +47,14 @@ def objective(
 ) -> Array:
     """J for each row of the (n, p) array `thetas`, as an (n,) array.
 
-    J is NaN where a rollout diverged, and a `Notice` counts those rows. `seed` fixes the noise of
-    a stochastic policy.
+    If p is 1, an (n,) array will do. J is NaN where a rollout diverged, and a `Notice` counts those
+    rows. `seed` fixes the noise of a stochastic policy.
     """
     require_instance(problem, Problem, "problem")
     resources = Resources(workers, ray, chunk_rows)
-    job = Returns(problem, thetas=Listed(thetas), seed=seed_number(seed))
+    job = Returns(
+        problem, thetas=Listed(_table(thetas, len(problem.theta))), seed=seed_number(seed)
+    )
     if not job.rows:
         return np.zeros(0)
     rows = None if resources.on_ray or chunk_rows else run_if_small(job, ClosedLoop.of(problem))
@@ -115,6 +117,18 @@ def open(path: str | os.PathLike[str]) -> "Store":
     from .store.reader import open_store
 
     return open_store(path)
+
+
+def _table(thetas: Any, size: int) -> Array:
+    table = real_array(thetas, "thetas")
+    if size == 1 and table.ndim < 2:
+        return table.reshape(-1, 1)
+    if table.ndim != 2:
+        raise InputError(
+            f"thetas must be a 2-D array of shape (n, {size}), not {table.shape}: "
+            "for one theta, write [theta]"
+        )
+    return table
 
 
 def _one_round(job: Job) -> Rounds[Rows]:

@@ -10,8 +10,8 @@ from .errors import InputError
 Array: TypeAlias = NDArray[Any]
 
 
-def frozen_array(values: Any, name: str = "the array") -> Array:
-    """A read-only float64 copy of `values`, with at least one dimension and no NaN or infinity."""
+def real_array(values: Any, name: str) -> Array:
+    """`values` as an array of real numbers, which is not a copy if they are one already."""
     try:
         given = np.asarray(values)
         if given.dtype.kind not in "biuf":
@@ -20,7 +20,12 @@ def frozen_array(values: Any, name: str = "the array") -> Array:
         raise InputError(
             f"{name} must be real numbers in rows of equal length, not {values!r:.80}"
         ) from None
-    array = np.array(given, dtype=np.float64, order="C", ndmin=1)
+    return given
+
+
+def frozen_array(values: Any, name: str = "the array") -> Array:
+    """A read-only float64 copy of `values`, with at least one dimension and no NaN or infinity."""
+    array = np.array(real_array(values, name), dtype=np.float64, order="C", ndmin=1)
     finite = np.isfinite(array)
     if not finite.all():
         index = np.argwhere(~finite)[0]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fractal_engine as fe
-from fractal_control import MLP, Linear, Pendulum, Quadratic
+from fractal_control import MLP, Linear, Logistic, Pendulum, Quadratic
 from plugin_parts import objective, problem_of
 
 GOOD = fe.Problem(Pendulum(), MLP(), Quadratic(), np.zeros(24), horizon=5)
@@ -40,7 +40,8 @@ def test_bad_problems(changes, words):
 @pytest.mark.parametrize(
     ("thetas", "words"),
     [
-        (np.zeros(24), "2-D array"),
+        (np.zeros(24), r"thetas must be a 2-D array of shape \(n, 24\).*\[theta\]"),
+        ([[0.0] * 24, [0.0]], "thetas must be real numbers"),
         (np.zeros((3, 23)), "each theta must have length 24"),
         (np.full((1, 24), np.nan), "NaN"),
     ],
@@ -48,6 +49,11 @@ def test_bad_problems(changes, words):
 def test_bad_thetas(thetas, words):
     with pytest.raises(fe.InputError, match=words):
         fe.objective(GOOD, thetas)
+
+
+def test_a_flat_array_lists_the_values_of_a_single_parameter():
+    problem = fe.Problem(Logistic(), Linear(), Quadratic(0, 1), 3.9, start=0.5, horizon=1)
+    assert fe.objective(problem, [2, 4, 6]).tolist() == [1, 4, 9]
 
 
 def test_no_thetas_give_no_values():
