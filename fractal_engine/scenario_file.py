@@ -151,7 +151,9 @@ def _as_input(path: Path, action: Callable[[], Any]) -> Any:
     try:
         return action()
     except InputError as error:
-        raise InputError(f"{locate(error)}: {error}") from error
+        # The fault is in the line that asked, not in the plugin that refused.
+        files = set(map(str, [path, *_modules_beside(path).values()]))
+        raise InputError(f"{locate(error, files)}: {error}") from error
     except (Exception, SystemExit) as error:
         raise InputError(explain(error)) from error
     finally:

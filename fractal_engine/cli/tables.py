@@ -25,17 +25,16 @@ NARROWEST = 12
 NAMES_LISTED = 5
 
 
-def cell(value: Any) -> str:
-    """A value as a table shows it."""
+def cell(value: Any, rough: bool = False) -> str:
+    """A value as a table shows it. 0.99999 does not read as 1, unless a `rough` figure will do."""
     if isinstance(value, np.ndarray):
         small = value.size <= 8 and value.ndim == 1
         return cell(tuple(value.tolist())) if small else f"array of shape {value.shape}"
     if isinstance(value, tuple):
         return f"[{', '.join(map(cell, value))}]"
     if isinstance(value, float):
-        # 0.99999 must not read as 1.
         short = f"{value:.4g}"
-        return f"{value:.7g}" if abs(float(short)) == 1 else short
+        return f"{value:.7g}" if abs(float(short)) == 1 and not rough else short
     return printable(value)
 
 
@@ -68,7 +67,7 @@ def print_table(headers: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
 
 class _Column:
     def __init__(self, header: str, values: list[Any]) -> None:
-        self.texts = [printable(header), *map(cell, values)]
+        self.texts = [printable(header), *(cell(value, "gamma" not in header) for value in values)]
         self.numeric = all(value == "" for value in values if isinstance(value, str)) and all(
             isinstance(value, str | int | float) for value in values
         )

@@ -58,6 +58,11 @@ def test_run_and_show_print_the_headlines_with_names_as_typed(folder):
     assert re.search("你好@1 +5 ", fractal("show", "study.h5", "--superseded").stdout)
 
 
+def test_only_a_discount_gets_more_digits_near_one(capsys):
+    print_table(["study", "alpha", "critical_gamma"], [["name", 0.999993, 0.999993]])
+    assert capsys.readouterr().out.split()[-2:] == ["1", "0.999993"]
+
+
 def test_a_wide_table_fits_100_columns_and_loses_nothing(capsys):
     headers = ["study", *(f"a_long_heading_{index}" for index in range(12)), "advice"]
     words = [f"word{index}" for index in range(60)]
@@ -80,6 +85,8 @@ def test_a_wide_table_fits_100_columns_and_loses_nothing(capsys):
         ("import absent_module", [], r"study.py:5: ModuleNotFoundError: .*absent_module"),
         ("def scenario(:", [], "study.py:5: SyntaxError"),
         ("def scenario():\n  return {}['key']", [], "study.py:6: KeyError"),
+        ("def scenario():\n  np.random.default_rng(-1)", [], "study.py:6: ValueError"),
+        ("from fractal_control import MLP\nMLP(sizes=[2])", [], "study.py:6: sizes must"),
         ("def scenario(): pass", [], "must return an fe.Scenario"),
         ("def scenario(size): pass", [], "'size': give it with --set"),
         ("", [], "must define a function `scenario`"),
