@@ -49,6 +49,14 @@ class Theorem(fe.Estimator):
         )
 
 
+def _percentiles(values: fe.Array) -> fe.Array:
+    """The 10th, 50th and 90th, as NumPy's, which turn an infinite neighbour into NaN."""
+    ranks = np.array([0.1, 0.5, 0.9]) * (len(values) - 1)
+    below, above = np.sort(values)[np.array([np.floor(ranks), np.ceil(ranks)], int)]
+    with np.errstate(invalid="ignore"):
+        return np.where(below == above, below, (1 - ranks % 1) * below + ranks % 1 * above)
+
+
 @attrs.frozen
 class Spread(fe.Estimator):
     """One number from another estimator, over draws of θ0 ~ N(0, std² I) in place of the problem's.
@@ -83,10 +91,7 @@ class Spread(fe.Estimator):
             )
         values = np.array([result[self.of] for result in results], float)
         known = values[~np.isnan(values)]
-        # Interpolating between neighbours would turn an infinite value into NaN.
-        ranks = np.array([0.1, 0.5, 0.9]) * (len(known) - 1)
-        neighbours = np.array([np.floor(ranks), np.ceil(ranks)], int)
-        low, median, high = np.sort(known)[neighbours].mean(axis=0) if known.size else [np.nan] * 3
+        low, median, high = _percentiles(known) if known.size else [np.nan] * 3
         return fe.Result(
             of=self.of,
             median=median,

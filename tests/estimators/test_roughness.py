@@ -135,6 +135,18 @@ def test_spread_is_over_normal_draws():
     np.testing.assert_allclose([result[name] for name in ("low", "median", "high")], expected)
 
 
+@pytest.mark.parametrize("draws", [1, 2, 7])
+def test_spread_of_few_draws_interpolates(draws):
+    result = fe.estimate(logistic(), Spread(Objective(), "J", draws))
+    expected = np.percentile(result["value"], [10, 50, 90])
+    np.testing.assert_allclose([result[name] for name in ("low", "median", "high")], expected)
+
+
+def test_spread_keeps_infinite_values():
+    result = fe.estimate(linear(1.0, 1e6, Saturating()), Spread(Lyapunov(), "exponent", 4, std=1e3))
+    assert [result[name] for name in ("low", "median", "high")] == [-np.inf] * 3
+
+
 def test_spread_counts_draws_without_a_value():
     result = fe.estimate(logistic(), Spread(Objective(), "J", std=5))
     assert result["undefined"] == np.isnan(result["value"]).sum() > 0
