@@ -12,6 +12,9 @@ from .growth import Growth, check_method, uses_tangents
 from .lyapunov import default_steps, measure_exponents, per_time, refine_exponents, theorem
 from .sweeps import coordinate_line
 
+# The compiled loop grows with the square of the count.
+_MOST_EXPONENTS = 32
+
 
 def kaplan_yorke(exponents: fe.Array) -> float:
     """The dimension at which volumes stop growing, or NaN if these exponents do not reach it."""
@@ -32,11 +35,11 @@ class LyapunovSpectrum(fe.Estimator):
     and `largest_per_time`.
 
     Attributes:
-        count: How many. By default, one for each dimension of the state.
+        count: How many, up to 32. By default, one for each dimension of the state.
         steps, method: As for `Lyapunov`.
     """
 
-    count: int | None = fields.whole(None)
+    count: int | None = fields.whole(None, most=_MOST_EXPONENTS)
     steps: int | None = fields.whole(None)
     method: str = "auto"
 
@@ -48,6 +51,11 @@ class LyapunovSpectrum(fe.Estimator):
     def estimate(self, problem: fe.Problem, rng: np.random.Generator) -> fe.Estimate:
         size, seed = fe.ClosedLoop.of(problem).displacement_size, fe.draw_seed(rng)
         count = self.count or size
+        if count > _MOST_EXPONENTS:
+            raise fe.InputError(
+                f"the state has {size} dimensions, and a spectrum at most {_MOST_EXPONENTS} "
+                "exponents: ask for the largest, as in LyapunovSpectrum(count=8)"
+            )
         found = yield from refine_exponents(problem, self.steps, seed, self.method, count)
         order = np.argsort(-found.value[0], kind="stable")
         exponents = found.value[0, order]
@@ -116,6 +124,7 @@ class GrowthCurve(fe.Estimator):
     Gives, for each `step`, `growth` (the mean over the rollouts that still run), the finite-time
     `exponent` = growth / t, and `discounted` = growth + t ln γ. `peak` is the greatest of the last,
     and `peak_step` its place: a displacement counts for most in J there, magnified by e^peak.
+    If a rollout diverges, the peak is NaN, and so are the curves from there on.
 
     Attributes:
         steps: The length of the run. By default, the horizon.
@@ -135,7 +144,8 @@ class GrowthCurve(fe.Estimator):
         tangents = uses_tangents(problem, self.method)
         rows = yield Growth(problem, tuple(np.diff(edges).tolist()), tangents, fe.draw_seed(rng))
         sums, step = rows["growth"][..., 0].cumsum(axis=1), edges[1:]
-        running = rows["counted"][:, ::-1].cumsum(axis=1)[:, ::-1] > 0
+        running = (rows["counted"][:, ::-1].cumsum(axis=1)[:, ::-1] > 0) | np.isnan(sums)
+        diverged = np.isnan(sums[:, -1]).sum()
         with np.errstate(all="ignore"):
             growth = np.where(running, sums, 0.0).sum(axis=0) / running.sum(axis=0)
         discounted = growth + step * np.log(problem.gamma)
@@ -144,10 +154,10 @@ class GrowthCurve(fe.Estimator):
         return fe.Result(
             arrays,
             step=step,
-            peak=from_start.max(),
-            peak_step=edges[from_start.argmax()],
+            peak=np.nan if diverged else from_start.max(),
+            peak_step=np.nan if diverged else edges[from_start.argmax()],
             method="tangents" if tangents else "twins",
-            diverged=np.isnan(sums[:, -1]).sum(),
+            diverged=diverged,
         ).labelled(
             headline=("peak", "peak_step", "diverged"), axes=dict.fromkeys(arrays, ("step",))
         )

@@ -233,9 +233,23 @@ def test_growth_curve_follows_the_product_of_slopes(method):
     assert result["peak_step"] == discounted.argmax() + 1
 
 
+def test_a_spectrum_that_is_too_long_to_compile_is_refused():
+    wide = fe.Problem(Follower(), Linear(), Absolute(), np.eye(40).ravel(), np.ones(40))
+    with pytest.raises(fe.InputError, match="40 dimensions, and a spectrum at most 32"):
+        fe.estimate(wide, LyapunovSpectrum())
+    with pytest.raises(fe.InputError, match=r"count must be .* to 32"):
+        LyapunovSpectrum(33)
+
+
 def test_growth_curve_stops_with_the_episode():
     result = fe.estimate(linear(2, 1.0, Follower(limit=7)), GrowthCurve(steps=5))
     np.testing.assert_allclose(result["exponent"], [math.log(2)] * 3 + [np.nan] * 2)
+
+
+def test_a_growth_curve_that_diverges_has_no_peak():
+    result = fe.estimate(logistic(3.9).replace(start=[[0.9], [2.0]]), GrowthCurve(steps=60))
+    assert result["diverged"] == 1
+    assert np.isnan([result["peak"], result["peak_step"], result["growth"][-1]]).all()
 
 
 def multiplied(system=None):
