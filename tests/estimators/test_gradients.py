@@ -5,7 +5,7 @@ from scipy import stats
 
 import fractal_engine as fe
 from fractal_control import MLP, Gaussian, Linear, Quadratic, Uniform
-from fractal_estimators import PathwiseGradient, PolicyGradient
+from fractal_estimators import Descent, PathwiseGradient, PolicyGradient
 from known_systems import (
     Follower,
     linear,
@@ -141,3 +141,8 @@ def test_diverged_rollouts_are_counted(estimator):
 def test_what_does_not_fit_is_refused(problem, estimator, message):
     with pytest.raises(fe.InputError, match=message):
         fe.Study(problem, estimator)
+
+
+def test_descent_from_a_diverging_theta_names_the_cause():
+    with pytest.raises(fe.InputError, match="rollouts diverge"):
+        fe.estimate(logistic(9), Descent(gradient="exact"))

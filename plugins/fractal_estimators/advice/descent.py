@@ -149,7 +149,9 @@ class Descent(fe.Estimator):
         advice = yield from AdvisedGamma(self.step).estimate(problem.replace(paths=0), rng)
         if math.isnan(advice["advised_gamma"]):
             raise fe.InputError(
-                f"no γ keeps J smooth over a step of {self.step}: take a smaller one"
+                "rollouts diverge at θ or right beside it: bound the state or the action"
+                if advice["diverged"]
+                else f"no γ keeps J smooth over a step of {self.step}: take a smaller one"
             )
         gammas = problem.gamma, min(advice["advised_gamma"], problem.gamma)
         near = fe.Cloud(problem.theta, [self.spread], range(self.runs), fe.draw_seed(rng))
