@@ -54,7 +54,9 @@ def _percentiles(values: fe.Array) -> fe.Array:
     ranks = np.array([0.1, 0.5, 0.9]) * (len(values) - 1)
     below, above = np.sort(values)[np.array([np.floor(ranks), np.ceil(ranks)], int)]
     with np.errstate(invalid="ignore"):
-        return np.where(below == above, below, (1 - ranks % 1) * below + ranks % 1 * above)
+        between: fe.Array = (1 - ranks % 1) * below + ranks % 1 * above
+    np.copyto(between, below, where=below == above)
+    return between
 
 
 @attrs.frozen
