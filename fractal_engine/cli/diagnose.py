@@ -65,7 +65,7 @@ def diagnose(
     ray: Ray = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say whether trained agents' returns have a gradient, and what to change.
+    """Say whether trained agents have a gradient, and what to change.
 
     Without -o, the store is ENV_ID.h5 in the current folder. `fractal report` draws it.
     """

@@ -46,7 +46,7 @@ def report(
         Texts, typer.Option("--format", metavar="png|svg|pdf|csv", help="Export only this format.")
     ] = None,
 ) -> None:
-    """Write one web page of findings, figures and tables, and print its path.
+    """Write a web page of findings and figures, and print its path.
 
     Without -o, the page is NAME.html beside the store NAME.h5, or comparison.html beside the first
     of several. Repeat an option to allow several values. --set changes the fields of the one

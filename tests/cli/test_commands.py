@@ -245,4 +245,5 @@ def test_help_loads_no_plugin_and_nothing_heavy(site):
     )
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
+    assert "...\n" not in done.stdout.partition("Commands:")[2]
     assert not imported & {"numpy", "h5py", "ray", "llvmlite", "pluggy", "springs"}
