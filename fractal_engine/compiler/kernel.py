@@ -20,14 +20,16 @@ _CACHE_BYTES = 32 * 1024
 _LANES_WITH_CALLS = 16
 
 
-def best_lanes(program: Program, few_rows: bool) -> int:
+def best_lanes(program: Program, few_rows: bool, extended: bool) -> int:
     """Enough rollouts side by side to hide latency, if they compile fast and fit the cache."""
     varying = varying_nodes(program)
     if any(node.op == "call" for node in varying):
         return 4 if few_rows else _LANES_WITH_CALLS
     scalars = sum(not node.size for node in varying)
+    # Pairs form long chains, so there a second register is worth more time in compiling.
+    most = 16_000 if extended else 6000
     # In the very smallest loops, the spills of a fourth register outweigh the arithmetic.
-    registers = 1 if few_rows or scalars > 6000 else 4 if 16 < scalars < 450 else 2
+    registers = 1 if few_rows or scalars > most else 4 if 16 < scalars < 450 else 2
     lanes = machine.register_width() * registers
     weights = {node.args[0] for node in varying if node.op == "dense"}
     while lanes > 1 and lanes * 8 * sum(node.size for node in weights) > _CACHE_BYTES:

@@ -67,7 +67,8 @@ class _Variants:
             with _COMPILING:
                 if key not in self.kernels:
                     lowered = self.program.lowered(extended, careful)
-                    self.kernels[key] = Kernel(lowered, lanes or best_lanes(lowered, few_rows))
+                    lanes = lanes or best_lanes(lowered, few_rows, extended)
+                    self.kernels[key] = Kernel(lowered, lanes)
         return self.kernels[key]
 
 
