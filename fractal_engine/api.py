@@ -52,9 +52,7 @@ def objective(
     """
     require_instance(problem, Problem, "problem")
     resources = Resources(workers, ray, chunk_rows)
-    job = Returns(
-        problem, thetas=Listed(_table(thetas, len(problem.theta))), seed=seed_number(seed)
-    )
+    job = Returns(problem, thetas=_listed(thetas, len(problem.theta)), seed=seed_number(seed))
     if not job.rows:
         return np.zeros(0)
     rows = None if resources.on_ray or chunk_rows else run_if_small(job, ClosedLoop.of(problem))
@@ -119,16 +117,19 @@ def open(path: str | os.PathLike[str]) -> "Store":
     return open_store(path)
 
 
-def _table(thetas: Any, size: int) -> Array:
+def _listed(thetas: Any, size: int) -> Listed:
     table = real_array(thetas, "thetas")
     if size == 1 and table.ndim < 2:
-        return table.reshape(-1, 1)
+        table = table.reshape(-1, 1)
     if table.ndim != 2:
         raise InputError(
             f"thetas must be a 2-D array of shape (n, {size}), not {table.shape}: "
             "for one theta, write [theta]"
         )
-    return table
+    try:
+        return Listed(table)
+    except InputError as error:
+        raise InputError(f"thetas: {error}") from None
 
 
 def _one_round(job: Job) -> Rounds[Rows]:

@@ -189,13 +189,15 @@ class Method:
         if self.graph:
             return self.graph.inline(graph, args).reshape(-1)
         size = len(self.cases[0][1])
-        node = graph.make("call", tuple(graph.gather(arg.ids) for arg in args), self.name, size)
+        # A block cannot be empty, so a 0 stands in for a θ that is.
+        blocks = tuple(graph.gather(arg.ids if arg.size else graph.zero.ids) for arg in args)
+        node = graph.make("call", blocks, self.name, size)
         return Traced.of(node, (size,))
 
     def for_rows(self) -> Callable[..., Array]:
         """The plain method, for one row per rollout."""
         function, batched, shared = self.function, self.batched, int(self.takes_theta)
-        shape = -1, len(self.cases[0][1])
+        shape, lengths = (-1, len(self.cases[0][1])), [len(arg) for arg in self.cases[0][0]]
 
         def one(*args: Array) -> Any:
             try:
@@ -207,6 +209,8 @@ class Method:
                 raise
 
         def rows(*args: Array) -> Array:
+            if 0 in lengths:
+                args = tuple(arg[:, :length] for arg, length in zip(args, lengths, strict=True))
             # θ can be large, so it is lent read-only. The rest is the method's to keep or change.
             if shared:
                 args[0].flags.writeable = False

@@ -15,7 +15,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..fingerprint import Reach, fingerprint, is_installed
+from ..fingerprint import Reach, counts_by_name, fingerprint
 
 _ABSENT = object()
 
@@ -61,9 +61,9 @@ def _undoers(value: Any) -> list[Callable[[], bool]]:
     if hasattr(kind, "cache_clear"):
         return [_cache(value)]
     if isinstance(value, type):
-        names = () if is_installed(value.__module__) else vars(value)
+        names = () if counts_by_name(value) else vars(value)
         return [_attribute(value, name) for name in names if name[:2] != "__"]
-    if is_installed(kind.__module__) and kind is not types.SimpleNamespace:
+    if counts_by_name(kind) and kind is not types.SimpleNamespace:
         return []
     members = [(base, *member) for base in kind.__mro__ for member in vars(base).items()]
     slots = [

@@ -63,10 +63,11 @@ def _by_tangents(loop: fe.ClosedLoop, v: Any, move: fe.Move) -> tuple[list[Any],
 
 def _by_twins(loop: fe.ClosedLoop, v: Any, move: fe.Move) -> tuple[list[Any], Any]:
     relative = math.sqrt(loop.rounding)
-    size = np.max(np.abs(loop.difference(v.state, v.zero)))
-    separation = relative * np.maximum(size, v.scale)
+    sizes = np.maximum(np.abs(loop.difference(v.state, v.zero)), v.scale)
     images = []
     for direction in v.directions:
+        # No coordinate moves by more than a sliver of its own size, however large the others are.
+        separation = relative / np.max(abs(direction) / sizes)
         twin = loop.advance(v.theta, loop.displace(v.state, separation * direction), v.noise)
         images.append(loop.difference(twin.next_state, move.next_state) / separation)
     # No smooth step parts twins this far: they lie on two sides of a wrap, a limit or a contact.
@@ -124,10 +125,15 @@ class Displacements(Rollouts):
         self._logarithm: Any = functools.partial(loop.scan, _take_logarithm, 1)
         # A smooth orbit passes that near a fold now and then, which in float32 is often.
         self._losses_by_chance = 0.0 if tangents else 32 * _resolution(loop)
+        directions = _orthonormal(fe.normals(seed, range(count), size))[None]
+        if not tangents and size == starts.shape[1]:
+            # A twin's first displacement must show in the rounding of a huge coordinate too.
+            directions = directions * np.maximum(np.abs(starts) / 1e3, 1)[:, None]
+            directions /= np.sqrt((directions**2).cumsum(axis=2)[..., -1:])
         super().__init__(
             loop,
             functools.partial(_grow, tangents),
-            directions=_orthonormal(fe.normals(seed, range(count), size))[None],
+            directions=directions,
             origin=np.zeros((1, size)),
             zero=np.zeros_like(starts[:1]),
             scale=np.where(starts.any(axis=1), np.minimum(np.abs(starts).max(axis=1), 1), 1),

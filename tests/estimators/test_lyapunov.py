@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import fractal_engine as fe
-from fractal_control import Absolute, Henon, Linear, Lorenz, Quadratic, Rossler, Saturating
+from fractal_control import Absolute, Henon, Idle, Linear, Lorenz, Quadratic, Rossler, Saturating
 from fractal_estimators import (
     GrowthCurve,
     Lyapunov,
@@ -299,3 +299,27 @@ def test_equation_14_when_the_state_remembers():
 def test_what_does_not_fit_is_refused(estimator, message):
     with pytest.raises(fe.InputError, match=message):
         fe.Study(logistic(), estimator)
+
+
+@attrs.frozen
+class Lopsided(fe.System):
+    """A huge coordinate that drifts, beside a logistic map."""
+
+    drift: float
+    rate: float
+
+    def step(self, state, action):
+        return np.array([state[0] + self.drift, self.rate * state[1] * (1 - state[1])])
+
+
+@pytest.mark.parametrize(
+    ("drift", "rate", "expected"), [(0, 3.9, 0.496), (1e6, 3.9, 0.496), (0, 3.3, 0)]
+)
+def test_coordinates_of_very_different_size(drift, rate, expected, method):
+    problem = fe.Problem(Lopsided(drift, rate), Idle(), Absolute(), (), (1e8, 0.3))
+    assert exponent(problem, method, 50_000) == pytest.approx(expected, abs=0.01)
+
+
+def test_a_policy_without_parameters_runs_as_plain_python():
+    problem = fe.Problem(Henon(), Idle(), Absolute(), (), horizon=4000, compiled=False)
+    assert exponent(problem, "twins") == pytest.approx(0.419, abs=0.02)
