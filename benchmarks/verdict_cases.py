@@ -155,6 +155,20 @@ def drift(rng: Rng, cost: Callable[[Any, Any, Any], Any], gamma: float = 0.99) -
     return fe.Problem(system, policy, Price(cost), rng.uniform(0.02, 0.05), 0.0, gamma, 500)
 
 
+def growth(rng: Rng, unit: float = 1.0, **changes: Any) -> fe.Problem:
+    """s' = θs with float32 weights, until s passes 10."""
+    system = Rule(lambda s, a: a * s, lambda s: s[0] > 10)
+    policy = Law(lambda theta, _: 1.01 * _single(theta / unit))
+    theta = unit * rng.uniform(1.03, 1.09)
+    return fe.Problem(system, policy, Quadratic(), theta, 1.0, 0.99, 60, **changes)
+
+
+def _faint_sum(theta: Any) -> Any:
+    """A parabola, and 1e-6 of a Weierstrass function with α = 0.05."""
+    terms = np.arange(36)
+    return 10 * theta[0] ** 2 + 1e-6 * np.sum(3 ** (-0.05 * terms) * np.sin(3.0**terms * theta[0]))
+
+
 def _single(values: Any) -> Any:
     return values.astype(np.float32).astype(np.float64)
 
@@ -197,6 +211,13 @@ def _rough_cases() -> list[Case]:
             "fractal",
             closed,
             0.5,
+        ),
+        Case(
+            "1e-6 of α = 0.05 under a smooth term, in plain Python",
+            lambda r: formula(_faint_sum, r.uniform(0.3, 0.9), compiled=False),
+            "fractal",
+            closed,
+            0.05,
         ),
         Case("logistic 3.9, γ = 0.8", partial(logistic, 3.9, 0.8), "fractal", chaos),
         Case("logistic 3.9, γ = 0.9", partial(logistic, 3.9, 0.9), "fractal", chaos),
@@ -321,6 +342,31 @@ def _other_cases() -> list[Case]:
         Case(
             "termination, smooth cost",
             partial(drift, cost=lambda s, a, n: 1 + s[0] ** 2),
+            "jumps",
+            built,
+        ),
+        Case(
+            "termination, low stairs on a steep slope",
+            partial(drift, cost=lambda s, a, n: s[0] ** 2, gamma=0.8),
+            "jumps",
+            built,
+        ),
+        Case("termination, float32 weights near 1e3", partial(growth, unit=1e3), "jumps", built),
+        Case(
+            "termination, float32 hidden in plain Python",
+            partial(growth, compiled=False),
+            "jumps",
+            built,
+        ),
+        Case(
+            "a start on a jump in 1 direction of 8",
+            lambda _: formula(lambda t: t[0] + (np.min(t) > 0), np.zeros(3), compiled=False),
+            "jumps",
+            built,
+        ),
+        Case(
+            "a start on a jump, float32 and offset by 1e6",
+            lambda _: formula(lambda t: 1e6 + np.where(_single(t)[0] > 0.5, 1, 0) + t[0], 0.5),
             "jumps",
             built,
         ),

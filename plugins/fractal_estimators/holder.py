@@ -105,7 +105,7 @@ class Holder(fe.Estimator):
         """Extended precision doubles the decades: at any price if the floor hides most of them, and
         where it is cheap if the answer is open or the interval wide."""
         around, ladder = attrs.evolve(survey.around, extended=True), survey.ladder
-        if ladder is None or np.ptp(survey.centre[0]) > 0:
+        if ladder is None or survey.spread:
             return survey, finding
         vague = finding.verdict == "fractal" and not finding.smooth_below
         vague = vague and finding.fit is not None and finding.fit.margin > _WANTED_MARGIN
@@ -151,6 +151,7 @@ class Holder(fe.Estimator):
             verdict="inconclusive",
             reason=f"{finding.reason[:-1]}, which the horizon of {problem.horizon} steps decides.",
             advice="Give a longer horizon, or none, to see the landscape of the whole sum.",
+            smooth_below=math.nan,
         )
 
 
@@ -182,13 +183,11 @@ def _with_other_noise(survey: Survey, finding: Finding) -> fe.Rounds[Finding]:
             return finding
     elif np.median((gap.residual / ladder.residual)[finding.run]) < 0.5:
         return finding
-    return Finding(
-        "inconclusive",
-        f"It cannot be told: the roughness changes with the {around.problem.paths} paths of noise, "
-        "so it is Monte Carlo error, under which the expectation may be smooth.",
+    return rules.undecided(
+        f"the roughness changes with the {around.problem.paths} paths of noise, so it is Monte "
+        "Carlo error, under which the expectation may be smooth",
         "Raise the problem's `paths`, or set it to 0 to study the policy without its noise.",
         finding.run,
-        smooth_below=math.nan,
     )
 
 

@@ -4,9 +4,20 @@ import numpy as np
 import pytest
 
 import fractal_engine as fe
-from fractal_control import Absolute, Gaussian, Linear, Logistic, Quadratic, Saturating
+from fractal_control import Absolute, Gaussian, Linear, Logistic, Pendulum, Quadratic, Saturating
 from fractal_estimators import Holder, HolderRegression
-from verdict_cases import CASES, Law, Price, Rule, drift, formula, logistic, saturating, weierstrass
+from verdict_cases import (
+    CASES,
+    Law,
+    Price,
+    Rule,
+    balanced,
+    drift,
+    formula,
+    logistic,
+    saturating,
+    weierstrass,
+)
 
 
 def rng(seed=0):
@@ -52,6 +63,28 @@ def test_smooth_below_is_the_width_of_the_feature(width):
     result = fe.estimate(formula(lambda t: np.tanh(t[0] / width), 0), Holder())
     assert result["verdict"] == "smooth"
     assert width / 20 < result["smooth_below"] < width
+
+
+def test_a_stationary_point_has_slope_4_up_to_where_the_loop_turns_unstable():
+    # The optimal gain of s' = s + a at cost s² + a² is −1/φ; the loop is stable within 0.6 of it.
+    cost = Price(lambda s, a, n: s[0] ** 2 + a[0] ** 2)
+    problem = fe.Problem(Rule(lambda s, a: s + a), Linear(), cost, (1 - 5**0.5) / 2, 1.0, 1, 200)
+    result = fe.estimate(problem, Holder())
+    assert result["verdict"] == "smooth"
+    assert result["slope"] == pytest.approx(4, abs=0.2)
+    assert result["smooth_below"] < 0.6
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_chaos_in_the_last_digits_of_a_rounded_observation_is_not_fractal(seed):
+    policy = Law(lambda t, s: t[:2] @ np.round(s, 8) + t[2])
+    problem = balanced(rng(100 + seed), Pendulum()).replace(policy=policy)
+    assert fe.estimate(problem, Holder(), seed)["verdict"] in ("smooth", "inconclusive")
+
+
+def test_a_slope_that_float32_cannot_hold_is_not_flat():
+    problem = formula(lambda t: np.float32(1e6 + np.sin(t[0])), 0.7, compiled=False)
+    assert fe.estimate(problem, Holder())["verdict"] == "inconclusive"
 
 
 def test_a_chaotic_transient_is_rough_above_a_scale_and_smooth_below():

@@ -9,7 +9,8 @@ import fractal_engine as fe
 
 from ..neighbourhood import Neighbourhood
 from ..paths import PathJob, beginning, paths_of
-from .ladder import DOUBLE, NEARLY_LINEAR, RATIO, Ladder
+from .ladder import DOUBLE, NEARLY_LINEAR, RATIO, SINGLE, Ladder
+from .survey import Survey
 
 _TRIES = 4
 _LONGEST_PATH = 100_000
@@ -34,31 +35,53 @@ def _grain(around: Neighbourhood, ladder: Ladder) -> float:
     return max(ladder.grain, DOUBLE * float(np.abs(around.centre).max()))
 
 
-def jump_at_centre(around: Neighbourhood, ladder: Ladder, least: float) -> Jump | None:
+def jump_at_centre(survey: Survey, ladder: Ladder) -> Jump | None:
     """In a share of directions, J tends to another value than J(θ) as σ shrinks."""
+    around, least = survey.around, survey.single_rounding
     # Scales below the fourth may round to θ itself.
     offsets = np.abs(ladder.changes[:, 3])
     drift = np.abs(ladder.steps[:, 2:4]).max(axis=1)
     apart = (offsets > 100 * drift) & (offsets > max(least, 64 * ladder.noise))
+    # A steep slope passes through values in between, and a jump does not.
+    nearer = np.abs(ladder.changes[:, :3]) / np.where(apart, offsets, 1.0)[:, None]
+    apart &= ((nearer < 0.01) | (nearer > 0.99)).all(axis=1)
     if apart.mean() < 0.1:
+        # A few directions will do, if J is regular in the others and this is too much for rounding.
+        apart &= bool(ladder.bands) & (offsets > 1e-3 * ladder.step.max())
+    if not apart.any():
         return None
     draw = int(np.argmax(apart))
     after = around.centre + ladder.scales[3] * _direction(around, draw)[0]
     return Jump(0.0, float(offsets[draw]), around.centre, after)
 
 
-def find_jump(
-    around: Neighbourhood, ladder: Ladder, scales: range, least: float
+def jump_near(survey: Survey, ladder: Ladder, band: range | None) -> fe.Rounds[Jump | None]:
+    """A jump that breaks into the smooth band, or ends it; or any jump, if there is no band."""
+    around, least = survey.around, survey.single_rounding
+    if not band:
+        return (yield from _find_jump(around, ladder, range(len(ladder.sigma)), least))
+    near = range(np.count_nonzero(ladder.sigma <= survey.reach / 8))
+    # Low stairs on a steep slope leave J nearly linear, but the residual leaps where they begin.
+    level = np.maximum(np.abs(ladder.residuals).max(axis=0), ladder.floor)
+    leaps = [i for i in near[band.start + 1 : band.stop] if level[i] > 100 * level[i - 1]]
+    if leaps and ladder.sigma[leaps[0]] > 1e-5 * survey.reach:
+        scales, low = near[leaps[0] : leaps[0] + 2], max(least, 1e-6 * abs(survey.value))
+        share = (level / ladder.step)[leaps[0]] / 2
+        if jump := (yield from _find_jump(around, ladder, scales, low, share)):
+            return jump
+    return (yield from _find_jump(around, ladder, near[band.stop - 1 : band.stop + 2], least))
+
+
+def _find_jump(
+    around: Neighbourhood, ladder: Ladder, scales: range, least: float, share: float = NEARLY_LINEAR
 ) -> fe.Rounds[Jump | None]:
-    """Bisects where directions first stop being linear: the abrupt ones first, and the nearest."""
+    """Bisects where residuals first exceed a `share` of the step: abrupt and near ones first."""
     # Within a few roundings of θ, every change is a jump.
-    scales = scales[np.count_nonzero(ladder.sigma[scales] < 2**14 * _grain(around, ladder)) :]
+    scales = scales[np.count_nonzero(ladder.sigma[scales] < 2**10 * _grain(around, ladder)) :]
     if not scales:
         return None
     residuals = np.abs(ladder.residuals[:, scales])
-    broken = (
-        residuals > np.maximum(NEARLY_LINEAR * ladder.step, np.maximum(ladder.floor, least))[scales]
-    )
+    broken = residuals > np.maximum(share * ladder.step, np.maximum(ladder.floor, least))[scales]
     (draws,) = np.nonzero(broken.any(axis=1))
     first = broken[draws].argmax(axis=1)
     expected = np.abs(ladder.steps - ladder.residuals)[:, scales] + ladder.floor[scales]
@@ -77,7 +100,7 @@ def _bisect(
 ) -> fe.Rounds[Jump | None]:
     """Follows the quarter whose change stands out. That of a jump stays, while the others' fade."""
     direction = _direction(around, draw)
-    finest = max(256 * _grain(around, ladder) / np.abs(direction).max(), 1e-13 * sigma)
+    finest = max(32 * _grain(around, ladder) / np.abs(direction).max(), 1e-13 * sigma)
     low, high, largest = sigma / RATIO, sigma, 0.0
     while True:
         points = np.linspace(low, high, 5)
@@ -92,13 +115,17 @@ def _bisect(
             return None
         low, high = points[quarter : quarter + 2]
         if high - low < finest:
-            isolated = np.sort(np.abs(changes))[-2] < 0.01 * gaps[quarter]
-            before, after = line.build(quarter, quarter + 2)
-            # Plain Python may round θ to float32 unseen. A jump where that flips is no real one.
-            flips = around.centre.size < 100 and (np.float32(before) != np.float32(after)).any()
-            if not isolated or (flips and ladder.grain < 1e-12 * np.abs(before).max()):
-                return None
-            return Jump(float(low), float(gaps[quarter]), before, after)
+            break
+    jump = Jump(float(low), float(gaps[quarter]), *line.build(quarter, quarter + 2))
+    # Rounding leaves jumps too, but in crowds. Plain Python may round θ to float32 unseen.
+    spacing = max(1e-6 * sigma, high - low)
+    flips = np.float32(jump.before) != np.float32(jump.after)
+    if flips.any() and ladder.grain < 1e-12 * np.abs(jump.before).max():
+        spacing = max(spacing, 8 * SINGLE * np.abs(jump.before[flips] / direction[0, flips]).max())
+    across = fe.Grid(jump.before, direction, [spacing * np.array([-2, -1, 2, 3])])
+    beside = np.abs(np.diff((yield around.returns(across))["J"]))[::2]
+    alone = max(np.sort(np.abs(changes))[-2], beside.max()) < 0.01 * jump.size
+    return jump if alone else None
 
 
 def _part(loop: fe.ClosedLoop, v: Any) -> fe.Update:
@@ -128,7 +155,9 @@ class Parting(PathJob):
         a, b = loop.scan(_part, horizon, extended=False, few_rows=True, **variables)["path"]
         ended = np.isnan(a) != np.isnan(b)
         distance = np.where(ended, 1e100, np.nan_to_num(np.abs(a - b))).max(axis=1)
-        unit = 8 * loop.rounding * (np.nanmax(np.abs(a[0])) or 1.0)
+        # Where the pair differs in float32, so may the paths from the start, by unseen rounding.
+        flips = np.not_equal(*self.pair.astype(np.float32)).any()
+        unit = 8 * (SINGLE if flips else loop.rounding) * (np.nanmax(np.abs(a[0])) or 1.0)
         growth = distance / np.maximum.accumulate([unit, *distance[:-1]])
         return int(np.argmax(growth >= min(growth.max(), 1e4))), growth.max()
 

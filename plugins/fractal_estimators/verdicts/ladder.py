@@ -12,6 +12,7 @@ import fractal_engine as fe
 RATIO = 4.0
 RUNG = math.log10(RATIO)
 """Decades from one scale to the next."""
+SINGLE = 2.0**-24
 DOUBLE = 2.0**-53
 NEARLY_LINEAR = 0.2
 """Up to this `nonlinearity`, a gradient describes J."""
@@ -114,8 +115,13 @@ class Ladder:
             run for run in runs(visible & (error <= NEARLY_LINEAR)) if error[run].min() <= 0.02
         ]
         found = [run for run in linear if len(run) >= 2]
-        found += [run for run in runs(visible & self.flatter) if len(run) >= 3]
+        found += [self._steady(run) for run in runs(visible & self.flatter) if len(run) >= 3]
         return sorted(found, key=lambda run: run.start)
+
+    def _steady(self, run: range) -> range:
+        """The run without its last scales, if steps outgrow their power law there."""
+        growth = np.diff(logarithm(self.step[run]))
+        return run[: np.flatnonzero(growth <= np.median(growth) + RUNG / 2)[-1] + 2]
 
     @functools.cached_property
     def grainy(self) -> fe.Array:

@@ -7,8 +7,8 @@ import numpy as np
 
 import fractal_engine as fe
 
-from .jumps import Jump, find_jump, jump_at_centre
-from .ladder import RUNG, Ladder, runs
+from .jumps import Jump, jump_at_centre, jump_near
+from .ladder import RUNG, SINGLE, Ladder, runs
 from .scaling import Fit, Roughness, find_roughness, fit_power
 from .survey import Survey
 
@@ -49,6 +49,13 @@ class Finding:
         return tuple(np.clip([alpha, alpha - margin, high], 0, 1).tolist())
 
 
+def undecided(
+    reason: str, advice: str, run: range = range(0), fit: Fit | None = None, doubt: str = ""
+) -> Finding:
+    reason = f"It cannot be told: {reason}."
+    return Finding("inconclusive", reason, advice, run, fit, math.nan, doubt=doubt)
+
+
 def between(ladder: Ladder, run: range) -> str:
     return "σ from {:.0e} to {:.0e}".format(*ladder.span(run))
 
@@ -86,10 +93,10 @@ def _is_rounding(survey: Survey, ladder: Ladder, rough: Roughness) -> bool:
     if plateau and (dies_out or rough.decades < WIDE or not _rises(rough.fit)):
         return True
     # Code that is not compiled may round where no one can see it, and feedback can spread such
-    # rounding over many decades.
-    opaque = not fe.ClosedLoop.of(survey.around.problem).compiles("observe", "act", "step", "cost")
+    # rounding over many decades, but not down to the last digits of θ.
     faint = ladder.residual[rough.fit.run[-1]] < 1e-5 * ladder.step.max()
-    return bool(opaque and faint and (plateau or rough.fit.alpha < 0.1))
+    level = plateau or rough.fit.alpha < 0.1
+    return bool(survey.opaque and faint and level and rough.extent.start > 3)
 
 
 def power_law(survey: Survey, ladder: Ladder, rough: Roughness) -> Finding | None:
@@ -102,6 +109,13 @@ def power_law(survey: Survey, ladder: Ladder, rough: Roughness) -> Finding | Non
     needed = NARROW if plain else WIDE
     if rough.decades < needed or not _rises(fit) or fit.alpha + fit.margin >= LIPSCHITZ:
         return None
+    # Feedback through rounded numbers leaves an unstable system chaotic in their last digits.
+    height = ladder.residual[fit.run[-1]]
+    slight = fit.alpha - fit.margin < 0.2 and height < 1e-6 * abs(survey.value)
+    if above and slight and (below or not survey.around.extended):
+        reason = f"J's roughness for {between(ladder, rough.sloping)} is as slight as rounding"
+        advice = "Take any rounding, float32 or offset out of the loop, and let it compile."
+        return undecided(reason, advice, rough.sloping, fit, "range")
     reason = f"J is rough, with α = {fit.alpha:.2f}, for {between(ladder, rough.sloping)}"
     if below:
         reason += f", and smooth only below {ladder.span(below)[1]:.0e}"
@@ -126,7 +140,7 @@ def fractal(survey: Survey, ladder: Ladder, rough: Roughness, reason: str) -> Fi
 def _is_fine_grain(survey: Survey, ladder: Ladder, band: range) -> bool:
     """Whether all that lies under a band is too small to be more than rounding."""
     size = ladder.residual[: band.start + 1].max()
-    if survey.single and size < 1e-4 * max(abs(survey.value), ladder.step.max()):
+    if size < survey.single_rounding:
         return True
     return bool(ladder.sigma[band.start] < 1e-4 * survey.reach and size < ladder.step[band.start])
 
@@ -137,15 +151,15 @@ def _smooth_band(survey: Survey, ladder: Ladder, rough: Roughness | None) -> ran
     chosen = None
     for band in ladder.bands:
         fine = _is_fine_grain(survey, ladder, band)
+        under = rough if rough and rough.extent.start < band.start else None
+        rounded = under and _is_rounding(survey, ladder, under)
         if chosen:
             # Between two flips of a rounded number J is linear too, but no steeper than its trend.
-            steeper = slope[chosen.start] > 10 * slope[band.start] and not survey.single
-            if not fine or steeper or slope[band.start] > 30 * slope[chosen.start]:
+            gain = slope[band.start] / slope[chosen.start]
+            if not fine or (gain < 0.1 and not survey.single) or (gain > 30 and not rounded):
                 break
-        elif _is_disturbed(ladder, band):
-            under = rough and rough.extent.start < band.start
-            if not fine or (rough and under and not _is_rounding(survey, ladder, rough)):
-                continue
+        elif _is_disturbed(ladder, band) and (not fine or (under and not rounded)):
+            continue
         chosen = band
     return chosen
 
@@ -158,32 +172,35 @@ def _is_disturbed(ladder: Ladder, band: range) -> bool:
     return bool(stops.any() or (ladder.residual[under] > 8 * ladder.floor[under]).any())
 
 
+def _is_flat(survey: Survey, ladder: Ladder, quiet: range) -> bool:
+    """Whether J keeps still over many scales, and not just for want of digits in float32."""
+    if len(quiet) <= 6 or ladder.span(quiet)[1] < 1e-5 * survey.reach or survey.spread:
+        return False
+    first = np.abs(ladder.changes[:, quiet.stop + 2 : quiet.stop + 3]).max(initial=0)
+    return not (survey.single and 0 < first <= 4 * SINGLE * abs(survey.value))
+
+
 def without_power_law(
     survey: Survey, ladder: Ladder, rough: Roughness | None
 ) -> fe.Rounds[Finding]:
     """`jumps`, `smooth`, `flat` or `inconclusive`."""
-    least = 1e-4 * max(abs(survey.value), ladder.step.max()) if survey.single else 0.0
     band = _smooth_band(survey, ladder, rough)
     still = np.abs(ladder.changes[:, 2:]).max(axis=0) <= ladder.floor / 4
     quiet = runs(still)[0] if still[0] else range(0)
     smooth_below = ladder.span(band or quiet)[1] if band or quiet else 0.0
 
-    if jump := jump_at_centre(survey.around, ladder, least):
+    if jump := jump_at_centre(survey, ladder):
         return _jumps(jump, range(len(ladder.sigma)), 0.0)
-    scales = range(len(ladder.sigma))
-    if band:
-        near = int((ladder.sigma <= survey.reach / 8).sum())
-        scales = scales[band.stop - 1 : min(band.stop + 2, near)]
-    if jump := (yield from find_jump(survey.around, ladder, scales, least)):
+    if jump := (yield from jump_near(survey, ladder, band)):
+        digit = min(4 * SINGLE * abs(survey.value), 0.01 * ladder.step.max())
+        if survey.opaque and jump.size < digit:
+            reason = f"J jumps by {jump.size:.2g}, no more than unseen float32 could make it"
+            return undecided(reason, "Use float64 code that compiles, or take any offset out of J.")
         return _jumps(jump, range(band.start if band else 0, len(ladder.sigma)), smooth_below)
 
     if band:
         return _smooth(survey, ladder, band, rough)
-    if (
-        len(quiet) > 6
-        and ladder.span(quiet)[1] >= 1e-5 * survey.reach
-        and np.ptp(survey.centre[0]) == 0
-    ):
+    if _is_flat(survey, ladder, quiet):
         return Finding(
             "flat",
             f"J does not change, beyond rounding, for {between(ladder, quiet)}.",
@@ -208,6 +225,11 @@ def _jumps(jump: Jump, run: range, smooth_below: float) -> Finding:
     )
 
 
+def _is_faint_power_law(ladder: Ladder, rough: Roughness) -> bool:
+    plain = rough.decades >= NARROW and rough.fit.alpha > 2 * rough.fit.margin
+    return plain and _reaches_floor(ladder, rough)
+
+
 def _smooth(survey: Survey, ladder: Ladder, band: range, rough: Roughness | None) -> Finding:
     top = ladder.span(band)[1]
     # The ends of a band are bent by the floor and by curvature.
@@ -216,6 +238,10 @@ def _smooth(survey: Survey, ladder: Ladder, band: range, rough: Roughness | None
     # A faint power law, too short for a verdict, may go on below the floor.
     trace = rough and rough.extent.start < band.stop - 3 and rough.fit.alpha < LIPSCHITZ
     trace = trace and rough and not _is_rounding(survey, ladder, rough)
+    if rough and trace and _is_faint_power_law(ladder, rough):
+        reason = f"under a smooth trend, J is faintly rough for {between(ladder, rough.sloping)}"
+        advice = f"For more scales, {_more_scales(survey)}."
+        return undecided(reason, advice, rough.sloping, rough.fit, "range")
     return Finding(
         "smooth",
         f"J is Lipschitz for {between(ladder, band)}"
@@ -228,15 +254,25 @@ def _smooth(survey: Survey, ladder: Ladder, band: range, rough: Roughness | None
     )
 
 
+def _more_scales(survey: Survey) -> str:
+    if survey.single:
+        return "compute in float64"
+    if survey.opaque:
+        return "use float64 code that compiles"
+    return (
+        "bring J and θ to a size near 1" if survey.around.extended else 'use precision="extended"'
+    )
+
+
 def _inconclusive(survey: Survey, ladder: Ladder, rough: Roughness | None) -> Finding:
     fit, run = (rough.fit, rough.sloping) if rough else (None, range(0))
     visible = max(runs(ladder.step > ladder.floor), key=len, default=range(0))
-    if np.ptp(survey.centre[0]) > 0:
-        doubt, reason = "", f"J differs by {np.ptp(survey.centre[0]):.1e} between runs at one θ"
+    if survey.spread:
+        doubt, reason = "", f"J differs by {survey.spread:.1e} between runs at one θ"
         advice = "Remove the plugins' hidden randomness or state."
     elif len(visible) < 14 or (rough and rough.decades < WIDE and survey.single):
         doubt, reason = "range", "too few scales lie between rounding and saturation"
-        advice = "Compute in float64." if survey.single else 'Use precision="extended".'
+        advice = f"For more scales, {_more_scales(survey)}."
     elif rough and len(rough.extent) >= 14 and (rough.fit.alpha < 0.3 or rough.decades < WIDE):
         doubt, run = "plateau", rough.extent
         reason = f"J's changes hardly shrink for {between(ladder, run)}, as with noise"
@@ -246,20 +282,16 @@ def _inconclusive(survey: Survey, ladder: Ladder, rough: Roughness | None) -> Fi
         fit = fit_power(ladder.sigma, ladder.steps, run)
         reason = f"with α = {fit.alpha:.2f} ± {fit.margin:.2f} for {between(ladder, run)}, J is "
         reason += "neither linear at small scales nor clearly a power law"
-        advice = (
-            'γ is near the critical one: lower it, or use precision="extended" for more scales.'
-        )
-    reason = f"It cannot be told: {reason}."
-    return Finding("inconclusive", reason, advice, run, fit, math.nan, doubt=doubt)
+        advice = f"γ may be near the critical one: lower it, or {_more_scales(survey)}."
+    return undecided(reason, advice, run, fit, doubt)
 
 
 def judge(survey: Survey) -> fe.Rounds[Finding]:
     """The verdict that these samples give by themselves."""
     ladder = survey.ladder
     if ladder is None:
-        reason = "It cannot be told: rollouts diverge at θ or right beside it."
         advice = "Bound the state or the action, or shorten the horizon."
-        return Finding("inconclusive", reason, advice, smooth_below=math.nan)
+        return undecided("rollouts diverge at θ or right beside it", advice)
     rough = find_roughness(ladder)
     if rough and (finding := power_law(survey, ladder, rough)):
         return finding

@@ -8,7 +8,7 @@ import numpy as np
 import fractal_engine as fe
 
 from ..regression import fit_line
-from .ladder import RUNG, Ladder, logarithm, runs, upper_third
+from .ladder import RUNG, Ladder, logarithm, runs, typical, upper_third
 
 _FEWEST = 4
 """Scales in a fit."""
@@ -98,6 +98,9 @@ def find_roughness(ladder: Ladder) -> Roughness | None:
     if len(extent) < _FEWEST:
         return None
     sloping = _without_plateaus(level, extent)
-    spare = min(len(sloping) - _FEWEST, len(sloping) // 4, 4)
-    inner = sloping[spare // 3 : len(sloping) - (spare - spare // 3)]
+    # A residual is inflated where its shortest step is lost to rounding that no one declared.
+    lost = np.count_nonzero((typical(ladder.changes[:, :-2]) < 1e-4 * ladder.step)[sloping[:3]])
+    inner = sloping[min(lost, len(sloping) - _FEWEST) :]
+    spare = min(len(inner) - _FEWEST, len(inner) // 4, 4)
+    inner = inner[spare // 3 : len(inner) - (spare - spare // 3)]
     return Roughness(extent, sloping, fit_power(ladder.sigma, ladder.residuals, inner))

@@ -11,7 +11,7 @@ import numpy as np
 import fractal_engine as fe
 
 from ..neighbourhood import Neighbourhood
-from .ladder import DOUBLE, RATIO, Ladder
+from .ladder import DOUBLE, RATIO, SINGLE, Ladder
 
 FIRST_DRAWS = 32
 FEWEST_DRAWS = 12
@@ -37,6 +37,11 @@ class Survey:
         return float(self.centre[0, 0])
 
     @property
+    def spread(self) -> float:
+        """How far the runs at θ itself differ: 0 unless a plugin hides randomness or state."""
+        return float(np.ptp(self.centre[0]))
+
+    @property
     def reach(self) -> float:
         """The size of θ, or 1 if that is more: a step that changes the policy altogether."""
         return float(self.scales[-1])
@@ -45,6 +50,22 @@ class Survey:
     def single(self) -> bool:
         """Whether a method of the problem rounds to float32."""
         return _precision(self.around) > DOUBLE
+
+    @property
+    def single_rounding(self) -> float:
+        """The largest change of J that float32 in the loop could make, with room for feedback.
+
+        What J has beyond 100 times its variation is an offset, which feedback does not amplify.
+        """
+        if not (self.single and self.ladder):
+            return 0.0
+        size, variation = abs(self.value), float(self.ladder.step.max())
+        return max(4 * SINGLE * size, 1e-4 * min(max(size, variation), 100 * variation))
+
+    @property
+    def opaque(self) -> bool:
+        """Whether some of the loop is not compiled, so that its arithmetic is out of sight."""
+        return not fe.ClosedLoop.of(self.around.problem).compiles("observe", "act", "step", "cost")
 
     @property
     def rollouts(self) -> int:
@@ -58,7 +79,7 @@ class Survey:
             return None
         arithmetic = EXTENDED if self.around.extended else DOUBLE
         summing = (2 + math.sqrt(self.around.problem.steps)) * arithmetic * abs(self.value)
-        noise = summing + np.ptp(self.centre[0])
+        noise = summing + self.spread
         grain = _precision(self.around) * np.abs(self.around.centre).max()
         return Ladder(self.scales[finite], self.changes[:, finite], noise, grain)
 
