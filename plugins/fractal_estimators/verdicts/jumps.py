@@ -58,30 +58,31 @@ def jump_at_centre(survey: Survey, ladder: Ladder) -> Jump | None:
 def jump_near(survey: Survey, ladder: Ladder, band: range | None) -> fe.Rounds[Jump | None]:
     """A jump that breaks into the smooth band, or ends it; or any jump, if there is no band."""
     around, least = survey.around, survey.single_rounding
+    residuals = np.abs(ladder.residuals)
+    bent = residuals > NEARLY_LINEAR * ladder.step
     if not band:
-        return (yield from _find_jump(around, ladder, range(len(ladder.sigma)), least))
+        return (yield from _find_jump(around, ladder, bent, range(len(ladder.sigma)), least))
     near = range(np.count_nonzero(ladder.sigma <= survey.reach / 8))
-    # Low stairs on a steep slope leave J nearly linear, but the residual leaps where they begin.
-    level = np.maximum(np.abs(ladder.residuals).max(axis=0), ladder.floor)
-    leaps = [i for i in near[band.start + 1 : band.stop] if level[i] > 100 * level[i - 1]]
-    if leaps and ladder.sigma[leaps[0]] > 1e-5 * survey.reach:
-        scales, low = near[leaps[0] : leaps[0] + 2], max(least, 1e-6 * abs(survey.value))
-        share = (level / ladder.step)[leaps[0]] / 2
-        if jump := (yield from _find_jump(around, ladder, scales, low, share)):
-            return jump
-    return (yield from _find_jump(around, ladder, near[band.stop - 1 : band.stop + 2], least))
+    # Low stairs on a steep slope leave J nearly linear, but a residual leaps beyond σ² at them.
+    low = max(least, 1e-6 * abs(survey.value))
+    leaps = residuals > np.maximum(2 * RATIO**2 * np.roll(residuals, 1, axis=1), low)
+    inside = near[band.start + 1 : band.stop - 1]
+    fine = (leaps & (ladder.sigma < 1e-5 * survey.reach))[:, inside].any()
+    if not fine and (jump := (yield from _find_jump(around, ladder, leaps, inside, low))):
+        return jump
+    return (yield from _find_jump(around, ladder, bent, near[band.stop - 1 : band.stop + 2], least))
 
 
 def _find_jump(
-    around: Neighbourhood, ladder: Ladder, scales: range, least: float, share: float = NEARLY_LINEAR
+    around: Neighbourhood, ladder: Ladder, suspect: fe.Array, scales: range, least: float
 ) -> fe.Rounds[Jump | None]:
-    """Bisects where residuals first exceed a `share` of the step: abrupt and near ones first."""
+    """Bisects where directions are first `suspect`: the abrupt ones first, and the nearest."""
     # Within a few roundings of θ, every change is a jump.
     scales = scales[np.count_nonzero(ladder.sigma[scales] < 2**10 * _grain(around, ladder)) :]
     if not scales:
         return None
     residuals = np.abs(ladder.residuals[:, scales])
-    broken = residuals > np.maximum(share * ladder.step, np.maximum(ladder.floor, least))[scales]
+    broken = suspect[:, scales] & (residuals > np.maximum(ladder.floor, least)[scales])
     (draws,) = np.nonzero(broken.any(axis=1))
     first = broken[draws].argmax(axis=1)
     expected = np.abs(ladder.steps - ladder.residuals)[:, scales] + ladder.floor[scales]
