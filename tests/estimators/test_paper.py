@@ -15,7 +15,9 @@ def paper(tmp_path_factory):
 
 def test_every_part_runs(paper):
     assert not paper.failed
-    assert not any(result["diverged"] for result in paper.values() if "diverged" in result)
+    # Holder climbs to steps as large as θ, where the logistic map does diverge.
+    bounded = [result for result in paper.values() if "verdict" not in result]
+    assert not any(result.get("diverged") for result in bounded)
     parts = [f"Figure {n}" for n in (2, 3, 4, 6, 7)] + [
         "Example 4.1",
         "Example 4.3",
