@@ -45,14 +45,13 @@ class Job(ABC):
         return self.problem.steps
 
     @property
-    def rollouts_per_row(self) -> int:
-        """How many rollouts of one row run side by side, for cutting a few costly rows finely."""
-        return 1
-
-    @property
     def bytes_per_row(self) -> int:
         """Roughly the size of one row's answer, for refusing a job that cannot fit."""
         return 8
+
+    def grain(self, loop: "ClosedLoop") -> int:
+        """Rows come cheapest in multiples of this."""
+        return loop.grain
 
     @abstractmethod
     def run(self, loop: "ClosedLoop", first: int, stop: int) -> Rows:

@@ -81,7 +81,7 @@ class Returns(Job):
 
     @property
     def steps_per_row(self) -> int:
-        return self._steps() * self.rollouts_per_row
+        return self._steps() * self._repeats
 
     @property
     def bytes_per_row(self) -> int:
@@ -100,15 +100,18 @@ class Returns(Job):
         return self.problem.paths if self.problem.stochastic else 1
 
     @property
-    def rollouts_per_row(self) -> int:
+    def _repeats(self) -> int:
         return self._paths * (1 if self.starts else len(self.problem.starts))
 
     def _steps(self) -> int:
         return self.problem.steps_for(max(self._discounts), self._rounding)
 
+    def grain(self, loop: ClosedLoop) -> int:
+        return max(1, loop.grain // self._repeats)
+
     def run(self, loop: ClosedLoop, first: int, stop: int) -> Rows:
         numbers = len(self.problem.theta) + self.problem.start.shape[-1] + 4 * len(self._discounts)
-        batch = max(1, _BATCH_NUMBERS // (numbers * self.rollouts_per_row))
+        batch = max(1, _BATCH_NUMBERS // (numbers * self._repeats))
         batch -= batch % 32 if batch > 32 else 0
         parts = [self._batch(loop, at, min(at + batch, stop)) for at in range(first, stop, batch)]
         if len(parts) == 1:
@@ -117,7 +120,7 @@ class Returns(Job):
 
     def _variables(self, first: int, stop: int) -> dict[str, Array]:
         """One entry per rollout: for each row, each start, and for each start, each path."""
-        problem, rows, repeats = self.problem, stop - first, self.rollouts_per_row
+        problem, rows, repeats = self.problem, stop - first, self._repeats
         variables = {"theta": problem.theta[None], "state": problem.starts}
         if len(problem.starts) > 1 and not self.starts:
             variables["state"] = np.tile(problem.starts.repeat(self._paths, axis=0), (rows, 1))
@@ -168,13 +171,13 @@ class Returns(Job):
                     steps = self.problem.steps_for(gamma, self._rounding)
                     subset = _subset(variables, again) | {"gamma": np.full_like(sums[0, :1], gamma)}
                     sums[:, again, column] = self._sums(loop, subset, steps)[..., column]
-        high, low = sums.reshape(2, stop - first, self.rollouts_per_row, -1)
+        high, low = sums.reshape(2, stop - first, self._repeats, -1)
         rows = {"J": high[:, 0], "diverged": np.isnan(high).sum(axis=1, dtype=np.int32)}
         if self.extended:
             rows["J"], rows["J_low"] = _long_mean(high, low)
-        elif self.rollouts_per_row > 1:
+        elif self._repeats > 1:
             # A running sum has one order, whatever the shape of the batch.
-            rows["J"] = high.cumsum(axis=1)[:, -1] / self.rollouts_per_row
+            rows["J"] = high.cumsum(axis=1)[:, -1] / self._repeats
         return rows if self.gammas else {name: value[:, 0] for name, value in rows.items()}
 
 

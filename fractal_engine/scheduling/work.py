@@ -85,7 +85,7 @@ class Work:
         self.uncut = self.rows
         self.missing = 1
         self.answer: Rows = {}
-        self.grain = max(1, loop.grain // job.rollouts_per_row)
+        self.grain = job.grain(loop)
         self._pace = pace_of(job, loop)
         self._own_pace: float | None = None
 

@@ -193,6 +193,11 @@ class Growth(fe.Job):
     def bytes_per_row(self) -> int:
         return 8 * len(self.segments) * (1 + self.count)
 
+    def grain(self, loop: fe.ClosedLoop) -> int:
+        # Each segment returns to Python, which holds the GIL, so it needs work enough to repay that.
+        work = loop.grain * self.steps_per_row * (loop.operations + 20)
+        return loop.grain * max(1, int(2e7 * len(self.segments) / work))
+
     def run(self, loop: fe.ClosedLoop, first: int, stop: int) -> fe.Rows:
         point, repeat = np.divmod(np.arange(first, stop), self.repeats)
         variables = beginning(self.problem, self.seed, repeat, paths_of(self.problem))
