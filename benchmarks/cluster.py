@@ -78,7 +78,7 @@ def calls():
 
 
 def rate():
-    problem, trial = pendulum(10_000), 50_000
+    problem, trial = pendulum(10_000), 250_000
     timed_run({"warm": fe.Study(problem, Samples(64))})
     seconds, _ = timed_run({"trial": fe.Study(problem, Samples(trial))})
     studies = {"long": fe.Study(problem, Samples(int(trial * JOB_SECONDS / seconds)))}

@@ -194,7 +194,7 @@ class Growth(fe.Job):
         return 8 * len(self.segments) * (1 + self.count)
 
     def grain(self, loop: fe.ClosedLoop) -> int:
-        # Each segment returns to Python, which holds the GIL, so it needs work enough to repay that.
+        # Each segment returns to Python, which holds the GIL, so it needs work to repay that.
         work = loop.grain * self.steps_per_row * (loop.operations + 20)
         return loop.grain * max(1, int(2e7 * len(self.segments) / work))
 
