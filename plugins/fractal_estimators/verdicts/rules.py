@@ -131,7 +131,7 @@ def fractal(survey: Survey, ladder: Ladder, rough: Roughness, reason: str) -> Fi
     advice = "Lower γ"
     if gamma < 1 and _rises(fit):
         # α = −ln γ / λ, solved for the γ at which it is 1.
-        advice += f" to about {gamma ** (1 / fit.alpha):.2g}"
+        advice += f" to {gamma ** (1 / fit.alpha):.2g} or less (AdvisedGamma measures how far)"
     advice += ", or average J over policy noise; smaller steps will not help."
     smooth_below = ladder.span(below)[1] if below else 0.0
     return Finding("fractal", reason, advice, rough.sloping, fit, smooth_below)
