@@ -99,7 +99,7 @@ def find_roughness(ladder: Ladder) -> Roughness | None:
         return None
     sloping = _without_plateaus(level, extent)
     # A residual is inflated where its shortest step is lost to rounding that no one declared.
-    lost = np.count_nonzero((typical(ladder.changes[:, :-2]) < 1e-4 * ladder.step)[sloping[:3]])
+    lost = int((typical(ladder.changes[:, :-2]) < 1e-4 * ladder.step)[sloping[:3]].sum())
     inner = sloping[min(lost, len(sloping) - _FEWEST) :]
     spare = min(len(inner) - _FEWEST, len(inner) // 4, 4)
     inner = inner[spare // 3 : len(inner) - (spare - spare // 3)]
