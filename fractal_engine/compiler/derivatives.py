@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..arrays import Array
-from .graph import Graph, Node, Operand, ancestors, fma
+from .graph import Graph, Node, Operand, ancestors, fma, unit_sign
 from .operations import TRUTHS
 from .series import LOG2_E, LOG10_E, TWO_OVER_ROOT_PI
 
@@ -36,10 +36,6 @@ def _same(change: Node) -> Node:
     return change
 
 
-def _sign(x: Node) -> Node:
-    return x.graph.apply("copysign", 1.0, x)
-
-
 def _modulo(out: Node, x: Node, y: Node) -> list[Linear]:
     return [_same, _times(((out - x) / y).apply("rint"))]
 
@@ -56,8 +52,8 @@ _RULES: dict[str, Callable[..., Sequence[Linear | None]]] = {
     "divide": lambda out, a, b: [lambda change: change / b, _times(-out / b)],
     "fma": lambda out, a, b, c: [_times(b), _times(a), _same],
     "negative": lambda out, x: [operator.neg],
-    "absolute": lambda out, x: [_times(_sign(x))],
-    "copysign": lambda out, x, y: [_times(_sign(x) * _sign(y)), None],
+    "absolute": lambda out, x: [_times(unit_sign(x))],
+    "copysign": lambda out, x, y: [_times(unit_sign(x) * unit_sign(y)), None],
     "round32": lambda out, x: [_same],
     "fmod": _modulo,
     "remainder": _modulo,

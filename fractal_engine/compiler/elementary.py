@@ -8,7 +8,7 @@ import struct
 from collections.abc import Callable, Sequence
 
 from . import draws
-from .graph import Node, Operand, at_least, at_most, fma
+from .graph import Node, Operand, at_least, at_most, fma, unit_sign
 from .pairs import Pair, ordered_sum, two_product, two_sum
 from .series import LN2, LOG2_E, LOG10_E, PI, TWO_THIRDS, coefficients, turn_table
 
@@ -141,7 +141,7 @@ def arctan2(y: Node, x: Node) -> Node:
     angle = fma(t * z, horner(z, coefficients("arctan", 11)), t)
     angle = far.select(PI[0] / 4 + (angle + PI[1] / 4), angle)
     angle = steep.select(PI[0] / 2 - (angle - PI[1] / 2), angle)
-    backwards = x.graph.apply("copysign", 1.0, x) < 0
+    backwards = unit_sign(x) < 0
     return backwards.select(PI[0] - (angle - PI[1]), angle).apply("copysign", y)
 
 

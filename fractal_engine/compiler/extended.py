@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array
 from .composites import erf
 from .elementary import horner, power_of_two
-from .graph import Node, ancestors
+from .graph import Node, ancestors, unit_sign
 from .pairs import Pair, choose, ordered_sum, two_product
 from .series import LN2, LOG2_E, LOG10_E, PI, coefficients
 
@@ -116,7 +116,7 @@ def _arctan2(y: Pair, x: Pair) -> Pair:
 
 
 def _sign(x: Pair) -> Node:
-    return x.high.graph.apply("copysign", 1.0, x.high)
+    return unit_sign(x.high)
 
 
 def _power(x: Pair, y: Pair) -> Pair:

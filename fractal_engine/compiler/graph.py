@@ -278,6 +278,11 @@ def fma(a: Node, b: Operand, c: Operand) -> Node:
     return a.apply("fma", b, c)
 
 
+def unit_sign(x: Node) -> Node:
+    """1 or −1, by the sign bit, so also for a zero."""
+    return x.graph.apply("copysign", 1.0, x)
+
+
 def at_most(x: Node, bound: Operand) -> Node:
     """min(x, bound), and NaN where x is."""
     return (x > bound).select(bound, x)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .graph import Node, at_least, at_most
+from .graph import Node, at_least, at_most, unit_sign
 from .operations import MEANING
 from .traced import BOOL, FLOAT, UFUNCS, Traced, elementwise, lift_all
 
@@ -94,7 +94,7 @@ _RULES: dict[str, Callable[..., Node]] = {
     "isnan": lambda x: x.differs(x),
     "isinf": lambda x: abs(x).equals(math.inf),
     "isfinite": lambda x: abs(x) < math.inf,
-    "signbit": lambda x: x.graph.apply("copysign", 1.0, x) < 0,
+    "signbit": lambda x: unit_sign(x) < 0,
 }
 
 _ON_TRUTHS = {

@@ -140,6 +140,11 @@ class ClosedLoop:
             for role in roles
         )
 
+    @property
+    def differentiable(self) -> bool:
+        """Whether all the methods that a step's cost depends on compile."""
+        return self.compiles("observe", "act", "step", "cost")
+
     @functools.cached_property
     def ordered(self) -> bool:
         """Whether rollouts must run one after the other, as the plugins have hidden state."""

@@ -115,7 +115,7 @@ def _spreads(costs: fe.Array) -> fe.Array:
 
 
 def require_tangents(problem: fe.Problem) -> None:
-    if not fe.ClosedLoop.of(problem).compiles("observe", "act", "step", "cost"):
+    if not fe.ClosedLoop.of(problem).differentiable:
         raise fe.InputError(
             "a forecast needs tangents, and so a system, a policy and a cost that compile: "
             "Holder() samples instead"

@@ -248,7 +248,7 @@ class Adjoints(_GradientJob):
 def check_pathwise_gradient(problem: fe.Problem) -> None:
     """Refuses a problem that has no derivatives."""
     _check_theta(problem)
-    if not fe.ClosedLoop.of(problem).compiles("observe", "act", "step", "cost"):
+    if not fe.ClosedLoop.of(problem).differentiable:
         raise fe.InputError(
             "the pathwise gradient needs a system, a policy and a cost that compile: "
             "PolicyGradient does not"

@@ -41,7 +41,7 @@ def measure(problem: fe.Problem, seed: int = 0) -> dict[str, float]:
 def _for_alpha(problem: fe.Problem) -> fe.Estimator | None:
     if not problem.system.restorable:
         return Holder(budget=SAMPLES)
-    compiles = fe.ClosedLoop.of(problem).compiles("observe", "act", "step", "cost")
+    compiles = fe.ClosedLoop.of(problem).differentiable
     return Forecast() if compiles else None
 
 

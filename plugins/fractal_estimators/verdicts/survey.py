@@ -65,7 +65,7 @@ class Survey:
     @property
     def opaque(self) -> bool:
         """Whether some of the loop is not compiled, so that its arithmetic is out of sight."""
-        return not fe.ClosedLoop.of(self.around.problem).compiles("observe", "act", "step", "cost")
+        return not fe.ClosedLoop.of(self.around.problem).differentiable
 
     @property
     def rollouts(self) -> int:
